@@ -1,0 +1,171 @@
+"""The five kinds of component.
+
+A component is a frozen attrs class. Its fields are its parameters, and its docstring is its documentation.
+It keeps nothing between calls: what it learns is returned as a `State`, and handed back to it later. So one
+instance serves many threads. It never changes its input.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from typing import Any, ClassVar, Literal, Self
+
+import attrs
+
+from barkid.contracts.features import Array, Description, Form, Image, Mask, State
+from barkid.contracts.learning import Labelled, Stream
+
+
+@attrs.frozen(kw_only=True)
+class Component:
+    """What the five kinds share. A field whose name starts with `_` is no parameter."""
+
+    kind: ClassVar[str]
+
+    version: ClassVar[int] = 1
+    """Raise it when the output changes under the same parameters. Models of another version are refused."""
+
+    citation: ClassVar[str] = ""
+
+    def pinned(self) -> Self:
+        """This component, ready to run, with what it needs from outside fixed in its parameters.
+
+        Called before any photo is read: the place to find weights, and to say that an extra is missing.
+        """
+        return self
+
+    def export(self, bundle: bool) -> tuple[Self, State]:
+        """This component as a model file records it, with no local path, and arrays to save beside it.
+
+        With `bundle`, the arrays hold everything that it would otherwise fetch.
+        """
+        return self, {}
+
+    def restore(self, arrays: State) -> Self:
+        """This component, given back the arrays of `export`."""
+        return self
+
+
+@attrs.frozen(kw_only=True)
+class Segmenter(Component, ABC):
+    """Finds the plant in a photo."""
+
+    kind = "segmenter"
+
+    crop: bool = False
+    """Cut the photo down to the mask's bounding box before it is resized."""
+
+    @abstractmethod
+    def segment(self, image: Image) -> Mask:
+        """The pixels to describe. If next to none are, the whole photo is used and the result says so."""
+
+
+@attrs.frozen(kw_only=True)
+class Descriptor(Component, ABC):
+    """Measures a photo. It learns nothing."""
+
+    kind = "descriptor"
+
+    @property
+    def gives(self) -> Form:
+        return "vector"
+
+    @property
+    def cached(self) -> bool:
+        """False where computing the description is about as quick as reading it from disk."""
+        return True
+
+    @property
+    def batch_size(self) -> int:
+        """How many photos `describe_batch` would like at once."""
+        return 1
+
+    @abstractmethod
+    def describe(self, image: Image, mask: Mask) -> Description:
+        """A finite vector of a fixed length (an array, or a dict of named blocks), or a `LocalSet`.
+
+        Pixels outside `mask` must not change the result. The mask is all true where there is no segmenter.
+        """
+
+    def describe_batch(self, images: Sequence[Image], masks: Sequence[Mask]) -> list[Description]:
+        return [self.describe(image, mask) for image, mask in zip(images, masks, strict=True)]
+
+
+@attrs.frozen(kw_only=True)
+class Encoder(Component, ABC):
+    """Turns features into better ones, and may learn how from the training photos."""
+
+    kind = "encoder"
+
+    takes: ClassVar[tuple[Form, ...]] = ("vector",)
+
+    gives: ClassVar[Form | None] = None
+    """None for the form that it was given."""
+
+    supervised: ClassVar[bool] = False
+    """True if `fit` looks at labels. It is then fitted anew inside each calibration fold."""
+
+    def fit(self, training: Stream) -> State:
+        return {}
+
+    @abstractmethod
+    def encode(self, feature: Any, state: State) -> Description:
+        """Encode one photo's `LocalSet`, or the `Vectors` of any number of photos, each row on its own."""
+
+
+@attrs.frozen(kw_only=True)
+class Classifier(Component, ABC):
+    """Scores each species. barkid turns the scores into calibrated confidences."""
+
+    kind = "classifier"
+
+    scores: ClassVar[Literal["margin", "probability", "log-probability"]] = "margin"
+    """What the scores mean. Higher is always likelier."""
+
+    @abstractmethod
+    def fit(self, training: Labelled) -> State:
+        """Learn from two or more species, any of which may have a single row."""
+
+    @abstractmethod
+    def score(self, vectors: Array, state: State) -> Array:
+        """Finite scores, of shape (rows, species)."""
+
+    def fit_with_held_out(self, training: Labelled) -> tuple[State, Array]:
+        """`fit`, and out-of-fold scores laid out as `Labelled.held_out` gives them.
+
+        Override it where tuning yields those scores anyway.
+        """
+
+        def refit_and_score(rows: Array, scored: Array) -> Array:
+            return self.score(training.vectors[scored], self.fit(training.subset(rows)[0]))
+
+        return self.fit(training), training.held_out(refit_and_score)
+
+
+@attrs.frozen(kw_only=True)
+class Fusion(Component, ABC):
+    """Joins named parts, each of shape (rows, columns), into one.
+
+    Features: a part is a branch's or an organ's vectors, and the result is vectors.
+    Scores: a part is an organ's calibrated log-probabilities, finite and over the same species in every part.
+    The result has that shape too, higher being likelier, and is calibrated again.
+    """
+
+    kind = "fusion"
+
+    joins: ClassVar[Literal["features", "scores"]]
+
+    def check_parts(self, names: Sequence[str]) -> None:
+        """Raise ValueError if the parameters do not suit a recipe with these branches or organs."""
+
+    def fit(self, parts: Mapping[str, Array], labels: Array) -> State:
+        """Learn from training rows. Scores are out-of-fold ones; there may be few rows, or none."""
+        return {}
+
+    @abstractmethod
+    def join(self, parts: Mapping[str, Array], state: State) -> Array:
+        """Join the parts that `fit` saw, in the same order."""
+
+
+KINDS: dict[str, type[Component]] = {
+    base.kind: base for base in (Segmenter, Descriptor, Encoder, Classifier, Fusion)
+}

@@ -1,0 +1,1 @@
+"""Data sets: folders, manifests and sheets, read into `Photo` records."""

@@ -1,0 +1,55 @@
+"""What is known about a photo before it is decoded."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+import attrs
+
+from barkid.photos.sources import Source
+
+ORGANS = ("bark", "leaf", "flower", "fruit", "branch", "entire")
+BACKGROUNDS = ("plain", "natural")
+
+_BACKGROUND_OF_TYPE = {
+    "scan": "plain",
+    "pseudoscan": "plain",
+    "sheetasbackground": "plain",
+    "leafscan": "plain",
+    "plain": "plain",
+    "photograph": "natural",
+    "naturalbackground": "natural",
+    "natural": "natural",
+}
+
+
+@attrs.frozen(eq=False)
+class Photo:
+    """One row of a data set. `name` is how output and messages refer to it, as a rule its path."""
+
+    source: Source
+    name: str
+    species: str | None = None
+    tree: str | None = None
+    organ: str | None = None
+    split: str | None = None
+    type: str | None = None
+    author: str | None = None
+    mask: Source | None = None
+    extra: Mapping[str, str] = attrs.field(factory=dict)
+
+    @property
+    def background(self) -> str | None:
+        """One of `BACKGROUNDS`, where the CLEF image type tells."""
+        return _BACKGROUND_OF_TYPE.get((self.type or "").casefold())
+
+
+@attrs.frozen(eq=False)
+class DataSet:
+    """Photos, with one spelling for each species; organs from `ORGANS`; and splits `train` or `test`.
+
+    `notes` are sentences for the user, and `files` the manifests and archives that were read.
+    """
+
+    photos: tuple[Photo, ...]
+    notes: tuple[str, ...] = ()
+    files: tuple[Path, ...] = ()

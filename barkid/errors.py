@@ -1,0 +1,42 @@
+"""The errors that barkid raises on purpose. Each message says what is wrong, where, and what to do."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class BarkidError(Exception):
+    """Base of every error that bad input causes."""
+
+
+class PhotoError(BarkidError):
+    """One photo cannot be read."""
+
+
+class DataError(BarkidError):
+    """A data set, manifest or sheet is wrong, or cannot serve what was asked of it."""
+
+
+class RecipeError(BarkidError):
+    """A recipe is wrong."""
+
+
+class PluginError(BarkidError):
+    """A component is missing, cannot be loaded, or broke its contract."""
+
+
+class ModelError(BarkidError):
+    """A model file cannot be used, or not in the way that was asked."""
+
+
+class OutputError(BarkidError):
+    """A file cannot be written."""
+
+
+def suggest(word: str, valid: Iterable[str]) -> str:
+    """A sentence that offers the valid name nearest to `word`, or else lists some."""
+    names = sorted(valid)
+    if nearest := get_close_matches(word.lower(), names, n=1) or get_close_matches(word, names, n=1):
+        return f"Did you mean {nearest[0]!r}?"
+    if not names:
+        return "It takes none."
+    return f"Choose from: {', '.join(names[:20])}{', …' if len(names) > 20 else '.'}"

@@ -1,0 +1,17 @@
+"""Compile the inner loops."""
+
+from collections.abc import Callable
+from typing import ParamSpec, TypeVar
+
+import numba
+
+P = ParamSpec("P")
+R = TypeVar("R")
+
+
+def kernel(function: Callable[P, R]) -> Callable[P, R]:
+    """A serial numba kernel that releases the GIL, so photos run side by side on threads."""
+    try:
+        return numba.njit(function, nogil=True, cache=True, error_model="numpy")
+    except RuntimeError:  # a read-only install with no home has nowhere to keep compiled code
+        return numba.njit(function, nogil=True, error_model="numpy")

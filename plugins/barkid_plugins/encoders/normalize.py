@@ -1,0 +1,36 @@
+from typing import Literal
+
+import attrs
+import numpy as np
+
+from barkid import Array, Encoder, Feature, State, Vectors
+
+
+@attrs.frozen(kw_only=True)
+class Normalize(Encoder):
+    """Raise each value to a power, keeping its sign, then scale the vector to unit length.
+
+    Args:
+        power: 0.5 is the signed square root, which suits histograms and Fisher vectors.
+        norm: the length to make 1, or "none". A vector of zeros stays as it is.
+        per_block: scale each named block on its own.
+    """
+
+    takes = ("vector", "set")
+
+    power: float = attrs.field(default=1.0, validator=[attrs.validators.gt(0), attrs.validators.le(2)])
+    norm: Literal["l1", "l2", "none"] = "l2"
+    per_block: bool = False
+
+    def encode(self, feature: Feature, state: State) -> Feature:
+        if self.per_block and isinstance(feature, Vectors):
+            return Vectors.from_blocks({name: self._scale(block) for name, block in feature.split().items()})
+        return feature.with_values(self._scale(feature.values))
+
+    def _scale(self, values: Array) -> Array:
+        if self.power != 1:
+            values = np.copysign(np.abs(values) ** self.power, values)
+        if self.norm == "none":
+            return values
+        length = np.linalg.norm(values, ord=1 if self.norm == "l1" else 2, axis=1, keepdims=True)
+        return values / np.where(length > 0, length, 1)

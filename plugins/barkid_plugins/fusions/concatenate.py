@@ -1,0 +1,37 @@
+from collections.abc import Mapping, Sequence
+
+import attrs
+import numpy as np
+
+from barkid import Array, Fusion, State
+from barkid_plugins.fusions._weights import check_weights, non_negative
+
+
+@attrs.frozen(kw_only=True)
+class Concatenate(Fusion):
+    """Put the parts' vectors end to end, each multiplied by its weight.
+
+    Args:
+        weights: a weight for each branch or organ, by name; 1 where none is given.
+        balance: first scale each part to a total variance of 1, so that long parts do not drown short ones.
+    """
+
+    joins = "features"
+
+    weights: Mapping[str, float] = attrs.field(factory=dict, validator=non_negative)
+    balance: bool = False
+
+    def check_parts(self, names: Sequence[str]) -> None:
+        check_weights(self.weights, names)
+
+    def fit(self, parts: Mapping[str, Array], labels: Array) -> State:
+        scales = np.array([self.weights.get(name, 1.0) for name in parts])
+        if self.balance:
+            spreads = np.sqrt([values.var(axis=0).sum() for values in parts.values()])
+            scales /= np.where(spreads > 0, spreads, 1)
+        return {"scales": scales.astype(np.float32)}
+
+    def join(self, parts: Mapping[str, Array], state: State) -> Array:
+        joined = np.hstack(list(parts.values()))
+        joined *= np.repeat(state["scales"], [values.shape[1] for values in parts.values()])
+        return joined
