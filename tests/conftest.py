@@ -4,7 +4,12 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 settings.register_profile(
-    "barkid", derandomize=True, deadline=None, max_examples=50, database=None, suppress_health_check=list(HealthCheck)
+    "barkid",
+    derandomize=True,
+    deadline=None,
+    max_examples=50,
+    database=None,
+    suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("barkid")
 

@@ -104,6 +104,10 @@ class Encoder(Component, ABC):
     supervised: ClassVar[bool] = False
     """True if `fit` looks at labels. It is then fitted anew inside each calibration fold."""
 
+    @property
+    def learns(self) -> bool:
+        return type(self).fit is not Encoder.fit
+
     def fit(self, training: Stream) -> State:
         return {}
 
@@ -153,6 +157,9 @@ class Fusion(Component, ABC):
     kind = "fusion"
 
     joins: ClassVar[Literal["features", "scores"]]
+
+    supervised: ClassVar[bool] = False
+    """True if it joins features and `fit` looks at labels. It is then fitted anew in each calibration fold."""
 
     def check_parts(self, names: Sequence[str]) -> None:
         """Raise ValueError if the parameters do not suit a recipe with these branches or organs."""

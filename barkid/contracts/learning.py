@@ -121,7 +121,9 @@ class Labelled:
     def subset(self, rows: Array) -> tuple["Labelled", Array]:
         """These rows with their species renumbered, and the old number of each new one."""
         species, labels = np.unique(self.labels[rows], return_inverse=True)
-        part = Labelled(self.vectors[rows], labels, self.trees[rows], self.original[rows], self.seed, self.pool)
+        part = Labelled(
+            self.vectors[rows], labels, self.trees[rows], self.original[rows], self.seed, self.pool
+        )
         return part, species
 
     def held_out(self, score: Callable[[Array, Array], Array], count: int = 5) -> Array:

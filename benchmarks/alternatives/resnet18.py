@@ -105,7 +105,9 @@ def main():
     hits = score(network, paths["test"]).topk(5).indices == labels["test"][:, None]
     per_photo = (time.perf_counter() - trained) / len(hits)
     print(f"top-1 {hits[:, 0].float().mean():.1%}, top-5 {hits.any(1).float().mean():.1%}")
-    print(f"{trained - start:.0f} s to train, {per_photo * 1000:.1f} ms a photo, {torch.get_num_threads()} threads")
+    print(
+        f"{trained - start:.0f} s to train, {per_photo * 1000:.1f} ms a photo, {torch.get_num_threads()} threads"
+    )
 
 
 if __name__ == "__main__":

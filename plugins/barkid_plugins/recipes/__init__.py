@@ -10,4 +10,8 @@ from barkid import hookimpl
 @hookimpl
 def barkid_recipes() -> dict[str, Any]:
     files = sorted(Path(__file__).parent.glob("*.toml"))
-    return {name: table for file in files for name, table in tomllib.loads(file.read_text("utf-8"))["recipes"].items()}
+    return {
+        name: table
+        for file in files
+        for name, table in tomllib.loads(file.read_text("utf-8"))["recipes"].items()
+    }

@@ -1,0 +1,1 @@
+"""Score recipes and models on photos that they have not seen."""

@@ -1,0 +1,59 @@
+"""What an evaluation gives back."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import attrs
+
+from barkid.evaluation.metrics import Metrics, Prediction
+from barkid.recipes.recipe import Recipe
+
+
+@attrs.frozen
+class Cost:
+    """Of the first fold's model. `seconds_a_photo` is on one thread, decoding included and with no cache."""
+
+    model_bytes: int
+    seconds_a_photo: float
+
+
+@attrs.frozen(eq=False, kw_only=True)
+class Score:
+    """One recipe's or model's figures. `per_tree` is None without tree ids; `features` is its vector's length."""
+
+    name: str
+    recipe: Recipe
+    features: int
+    per_photo: Metrics
+    per_organ: Mapping[str, Metrics]
+    per_tree: Metrics | None
+    cost: Cost | None
+    predictions: tuple[Prediction, ...] = attrs.field(repr=False)
+    tree_predictions: tuple[Prediction, ...] = attrs.field(repr=False)
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "recipe": self.name,
+            "features": self.features,
+            **self.per_photo.to_dict(),
+            "per_organ": {organ: metrics.to_dict() for organ, metrics in self.per_organ.items()},
+            "per_tree": self.per_tree and self.per_tree.to_dict(),
+            **(attrs.asdict(self.cost) if self.cost else {}),
+        }
+
+
+@attrs.frozen(eq=False, kw_only=True)
+class Evaluation:
+    """Scores on the same folds. `shared_with_training` counts the scored photos whose tree was trained on."""
+
+    results: tuple[Score, ...]
+    protocol: str
+    leaky: bool
+    shared_with_training: int
+    seed: int
+    notes: tuple[str, ...]
+
+    def to_dict(self) -> dict[str, Any]:
+        """What `barkid evaluate --format json` prints."""
+        facts = attrs.asdict(self, recurse=False)
+        return facts | {"results": [score.to_dict() for score in self.results], "notes": list(self.notes)}

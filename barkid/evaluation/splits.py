@@ -1,0 +1,144 @@
+"""Divide a collection into rows to train on and rows to score."""
+
+from collections.abc import Iterator
+
+import attrs
+import numpy as np
+
+from barkid.contracts.features import Array
+from barkid.contracts.folds import assign_folds
+from barkid.data.records import Photo
+from barkid.errors import DataError, suggest
+from barkid.pipeline.collection import Collection
+
+DEFAULT_FOLDS = 5
+_COLUMNS = ("organ", "type", "author")
+
+
+@attrs.frozen(kw_only=True)
+class Protocol:
+    """How to split. By default: the data's own split, or else 5 folds by tree.
+
+    Asking for cross-validation on data with a split uses its `train` rows alone, unless `ignore_split` is set.
+    `by` is `tree`, a column's name, or `photo`, which leaks and is only for comparing with papers.
+    """
+
+    folds: int | None = None
+    repeats: int = 1
+    by: str = "tree"
+    leave_one_out: bool = False
+    ignore_split: bool = False
+
+    def __attrs_post_init__(self) -> None:
+        if (self.folds is not None and self.folds < 2) or self.repeats < 1:
+            raise DataError("Cross-validation needs at least 2 folds and 1 repeat.")
+        if self.leave_one_out and (self.folds or self.repeats > 1):
+            raise DataError("Leave-one-out has only one set of folds: drop --folds and --repeats.")
+
+
+@attrs.frozen(eq=False)
+class Plan:
+    """`rounds[repeat, row]` is the fold that scores a row, or -1 if it only trains.
+
+    No fold trains on a row whose number in `kept_apart` is also that of a row that it scores.
+    """
+
+    description: str
+    rounds: Array
+    kept_apart: Array
+    leaky: bool
+    notes: tuple[str, ...] = ()
+    shared_with_training: int = 0
+
+    def __len__(self) -> int:
+        return sum(len(np.unique(folds[folds >= 0])) for folds in self.rounds)
+
+    def __iter__(self) -> Iterator[tuple[Array, Array]]:
+        for folds in self.rounds:
+            for fold in np.unique(folds[folds >= 0]):
+                scored = np.flatnonzero(folds == fold)
+                yield np.flatnonzero(~np.isin(self.kept_apart, self.kept_apart[scored])), scored
+
+
+def photos_in_play(photos: tuple[Photo, ...], protocol: Protocol) -> tuple[tuple[Photo, ...], list[str]]:
+    """Cross-validation is for choosing, so it never sees the test rows."""
+    if protocol == Protocol() or protocol.ignore_split:
+        return photos, []
+    kept = tuple(photo for photo in photos if photo.split != "test")
+    if not kept:
+        raise DataError("Every photo is marked test. To cross-validate on them, pass --ignore-split.")
+    note = f"Cross-validating on the {len(kept)} train rows alone; --ignore-split would add the test rows."
+    return kept, [note] if len(kept) < len(photos) else []
+
+
+def make_plan(collection: Collection, protocol: Protocol, seed: int) -> Plan:
+    is_test = np.array([photo.split == "test" for photo in collection.photos])
+    if protocol == Protocol() and is_test.any():
+        return _given_split(collection, is_test)
+    each_alone = np.arange(len(collection.photos))
+    by = protocol.by
+    units = {"tree": collection.groups, "photo": each_alone}.get(by)
+    if units is None:
+        units = np.unique([_column(photo, by) for photo in collection.photos], return_inverse=True)[1]
+    available = len(np.unique(units))
+    if available < 2:
+        raise DataError(f"All photos have the same {by}, so none can be held out.")
+    if protocol.leave_one_out:
+        rounds, description = units[None], f"leave one {by} out"
+    else:
+        count = min(protocol.folds or DEFAULT_FOLDS, available)
+        labels = np.array([photo.species for photo in collection.photos])
+        rounds = np.array(
+            [assign_folds(labels, units, count, seed + repeat) for repeat in range(protocol.repeats)]
+        )
+        description = f"{count} folds by {by}" + (
+            f", {protocol.repeats} repeats" if protocol.repeats > 1 else ""
+        )
+    if by == "photo":
+        shared = int(_in_several(collection.groups, rounds[0]).sum())
+        note = f"Splitting by photo is leaky: {shared} photos are scored with their own tree in training."
+        return Plan(f"{description} (leaky)", rounds, each_alone, True, (note,), shared)
+    notes = []
+    if spanning := int(_in_several(collection.groups, units).sum()):
+        notes.append(
+            f"{spanning} photos are of trees with more than one {by}. No fold trains on a tree that it scores."
+        )
+    return Plan(description, rounds, collection.groups, False, tuple(notes))
+
+
+def _in_several(groups: Array, units: Array) -> Array:
+    """Whether each row's group has rows in more than one unit."""
+    distinct = np.unique(np.column_stack([groups, units]), axis=0)
+    return np.bincount(distinct[:, 0])[groups] > 1
+
+
+def _given_split(collection: Collection, is_test: Array) -> Plan:
+    training = {(p.species, p.tree) for p in collection.photos if p.tree and p.split != "test"}
+    by_id = is_test & np.array([(photo.species, photo.tree) in training for photo in collection.photos])
+    alike = is_test & ~by_id & np.isin(collection.groups, collection.groups[~is_test])
+    notes = []
+    if training:
+        notes.append(f"{by_id.sum()} of {is_test.sum()} test photos share a tree with training.")
+    if alike.any():
+        notes.append(
+            f"{alike.sum()} {'more ' * bool(training)}test photos seem to be of a tree in training, going by duplicates and bursts."
+        )
+    shared = int((by_id | alike).sum())
+    description = "the given split" + (" (leaky)" if shared else "")
+    rounds = np.where(is_test, 0, -1)[None]
+    return Plan(description, rounds, is_test.astype(int), bool(shared), tuple(notes), shared)
+
+
+def _column(photo: Photo, name: str) -> str:
+    columns = {key.casefold(): value for key, value in photo.extra.items()} | {
+        c: getattr(photo, c) for c in _COLUMNS
+    }
+    if name.casefold() not in columns:
+        raise DataError(
+            f"The data has no column {name!r} to split by. {suggest(name, ['tree', 'photo', *columns])}"
+        )
+    if not (value := (columns[name.casefold()] or "").strip()):
+        raise DataError(
+            f"{photo.name} has no {name}. Fill that column in for every photo, or split by another."
+        )
+    return value.casefold()

@@ -1,0 +1,201 @@
+"""Lay a trained recipe out as a manifest and named states, and put it together again."""
+
+from collections.abc import Mapping
+from itertools import combinations, count
+from typing import Any, BinaryIO
+
+import attrs
+import cattrs
+
+from barkid.contracts.components import Component
+from barkid.contracts.features import State
+from barkid.errors import BarkidError, ModelError, PluginError, RecipeError
+from barkid.modelfile.container import damaged, read_container, write_container
+from barkid.pipeline.calibration import Calibration
+from barkid.pipeline.combining import Combination
+from barkid.pipeline.expert import Expert
+from barkid.pipeline.featurizer import Featurizer, Head
+from barkid.pipeline.scoring import Scorer
+from barkid.pipeline.trained import Provenance, Trained, pinned
+from barkid.recipes.parameters import components_in, replace_components
+from barkid.recipes.parsing import parse_recipe
+from barkid.recipes.recipe import Chain, Recipe
+from barkid.recipes.registry import BUILT_IN, Registry
+
+
+@attrs.frozen
+class _Needed:
+    kind: str
+    name: str
+    version: int
+    package: str
+
+
+@attrs.frozen
+class _ExpertEntry:
+    species: tuple[str, ...] = attrs.field(validator=attrs.validators.min_len(2))
+    lengths: dict[str, int]
+    calibration: Calibration
+
+
+@attrs.frozen
+class _CombinationEntry:
+    paired: tuple[str, ...]
+    calibration: Calibration
+
+
+@attrs.frozen
+class _Manifest:
+    name: str
+    recipe: dict[str, Any]
+    components: tuple[_Needed, ...]
+    species: tuple[str, ...]
+    trained_on: Provenance
+    experts: dict[str, _ExpertEntry]
+    combinations: dict[str, _CombinationEntry]
+    router: _ExpertEntry | None
+
+
+def write_model(trained: Trained, file: BinaryIO, *, bundle: bool = False) -> None:
+    registry = trained.recipe.registry
+    states: dict[str, State] = {}
+    numbers = count()
+
+    def export(component: Component) -> Component:
+        with registry.blaming(component):
+            portable, states[f"bundled/{next(numbers)}"] = component.export(bundle)
+        return portable
+
+    recipe = replace_components(trained.recipe, export)
+    entries = [(registry.entry(component), component.version) for component in components_in(recipe)]
+    for organs, combination in trained.combinations.items():
+        states[f"combinations/{'+'.join(organs)}/fusion"] = combination.state
+        states[f"combinations/{'+'.join(organs)}/classifier"] = (
+            combination.joint.state if combination.joint else {}
+        )
+    manifest = _Manifest(
+        name=recipe.name,
+        recipe=recipe.table(),
+        components=tuple(
+            dict.fromkeys(_Needed(e.kind, e.name, version, e.package) for e, version in entries)
+        ),
+        species=trained.species,
+        trained_on=trained.provenance,
+        experts={key: _store(expert, f"experts/{key}", states) for key, expert in trained.experts.items()},
+        combinations={
+            "+".join(organs): _CombinationEntry(combination.paired, combination.calibration)
+            for organs, combination in trained.combinations.items()
+        },
+        router=_store(trained.router, "router", states) if trained.router else None,
+    )
+    write_container(file, attrs.asdict(manifest), states)
+
+
+def _store(expert: Expert, path: str, states: dict[str, State]) -> _ExpertEntry:
+    featurizer = expert.featurizer
+    for name, head in featurizer.heads.items():
+        for position, state in enumerate((*head.states, *featurizer.tails[name])):
+            states[f"{path}/features/{name}/{position}"] = state
+    states[f"{path}/fusion"] = featurizer.fusion
+    states[f"{path}/classifier"] = expert.scorer.state
+    states[f"{path}/unknown"] = expert.novelty
+    return _ExpertEntry(expert.species, dict(featurizer.lengths), expert.scorer.calibration)
+
+
+def read_model(file: BinaryIO, name: str, registry: Registry) -> Trained:
+    table, states = read_container(file, name)
+    try:
+        manifest = cattrs.Converter(detailed_validation=False).structure(table, _Manifest)
+        for needed in manifest.components:
+            _require(needed, name, registry)
+        recipe = _restored(parse_recipe(manifest.recipe, manifest.name, registry), states)
+        experts = {
+            key: _expert(chain, manifest.experts[key], f"experts/{key}", states)
+            for key, chain in recipe.chains.items()
+        }
+        joined = {
+            organs: _combination(recipe, organs, experts, manifest.combinations["+".join(organs)], states)
+            for size in range(2, len(experts) + 1)
+            for organs in combinations(experts, size)
+        }
+        router = (
+            _expert(recipe.router, manifest.router, "router", states)
+            if recipe.router and manifest.router
+            else None
+        )
+        if len(experts) > 1 and (router is None or set(router.species) != set(experts)):
+            raise ValueError("the router does not match the organs")
+    except RecipeError as error:
+        raise ModelError(
+            f"{name} is damaged, or was saved with newer components than these. {error}"
+        ) from error
+    except BarkidError:
+        raise
+    except Exception as error:
+        raise damaged(name, error) from error
+    return Trained(recipe, experts, joined, router, manifest.trained_on)
+
+
+def _require(needed: _Needed, name: str, registry: Registry) -> None:
+    what = f"{name} needs the {needed.kind} {needed.name!r}"
+    if (needed.kind, needed.name) not in registry.entries:
+        if needed.package == BUILT_IN:
+            remedy = "It comes with a newer barkid: upgrade."
+        elif needed.package.endswith(".py"):
+            remedy = f"Pass the file that defines it: --plugin {needed.package}."
+        else:
+            remedy = f"Install the package {needed.package}."
+        raise ModelError(" ".join([f"{what}, which is not installed. {remedy}", *registry.problems]))
+    try:
+        found = registry.component(needed.kind, needed.name).version
+    except PluginError as error:
+        raise ModelError(f"{what}. {error}") from error
+    if found != needed.version:
+        raise ModelError(
+            f"{what} at version {needed.version}, and the installed one is at version {found}. "
+            f"Install the release of {needed.package} that has it, or train the model anew."
+        )
+
+
+def _restored(recipe: Recipe, states: Mapping[str, State]) -> Recipe:
+    numbers = count()
+
+    def restore(component: Component) -> Component:
+        arrays = states.get(f"bundled/{next(numbers)}")
+        return component.restore(arrays) if arrays else component
+
+    return pinned(replace_components(recipe, restore))
+
+
+def _expert(chain: Chain, entry: _ExpertEntry, path: str, states: Mapping[str, State]) -> Expert:
+    heads, tails = {}, {}
+    for name, branch in chain.features.items():
+        learned = tuple(states.get(f"{path}/features/{name}/{at}", {}) for at in range(len(branch.encoders)))
+        heads[name], tails[name] = Head(branch, learned[: len(branch.head)]), learned[len(branch.head) :]
+    lengths = {name: entry.lengths[name] for name in chain.features}
+    featurizer = Featurizer(chain, heads, tails, states.get(f"{path}/fusion", {}), lengths)
+    scorer = Scorer(
+        chain.classifier, states.get(f"{path}/classifier", {}), len(entry.species), entry.calibration
+    )
+    return Expert(featurizer, scorer, entry.species, states.get(f"{path}/unknown", {}))
+
+
+def _combination(
+    recipe: Recipe,
+    organs: tuple[str, ...],
+    experts: Mapping[str, Expert],
+    entry: _CombinationEntry,
+    states: Mapping[str, State],
+) -> Combination:
+    assert recipe.fusion
+    path = f"combinations/{'+'.join(organs)}"
+    species = tuple(sorted({name for organ in organs for name in experts[organ].species}))
+    if not set(entry.paired) <= set(species):
+        raise ValueError("a paired species is known to no organ")
+    joint = None
+    if entry.paired and recipe.classifier:
+        joint = Scorer(
+            recipe.classifier, states.get(f"{path}/classifier", {}), len(entry.paired), entry.calibration
+        )
+    state = states.get(f"{path}/fusion", {})
+    return Combination(organs, species, recipe.fusion, state, entry.calibration, joint, entry.paired)

@@ -1,0 +1,1 @@
+"""The one pipeline that serves training, identification and evaluation."""

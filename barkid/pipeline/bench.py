@@ -1,0 +1,84 @@
+"""What one run has to work with: threads, the cache, and the work that it has already done."""
+
+import threading
+from collections.abc import Hashable
+from typing import Any
+from weakref import WeakKeyDictionary
+
+import attrs
+from cachetools import LRUCache
+
+from barkid.contracts.components import Component
+from barkid.data.records import Photo
+from barkid.errors import BarkidError
+from barkid.files import StrPath
+from barkid.parallel import Pool, Progress, all_cores
+from barkid.pipeline.cache import Cache, cache_key
+from barkid.recipes.parameters import as_table, components_in
+from barkid.recipes.recipe import Branch
+from barkid.recipes.registry import Registry, default_registry
+
+MEMO_BYTES = 1_500_000_000
+
+
+class Memo:
+    """Features kept in memory for the other folds and recipes of a run, up to a size."""
+
+    def __init__(self, max_bytes: int = MEMO_BYTES) -> None:
+        self._items: LRUCache[Hashable, tuple[Any, int]] = LRUCache(max_bytes, getsizeof=lambda item: item[1])
+        self._lock = threading.Lock()
+
+    def get(self, key: Hashable) -> Any:
+        with self._lock:
+            return self._items.get(key, (None, 0))[0]
+
+    def put(self, key: Hashable, value: Any, size: int) -> None:
+        with self._lock:
+            if size <= self._items.maxsize:
+                self._items[key] = value, size
+
+
+@attrs.frozen(eq=False, kw_only=True)
+class Bench:
+    """With `cache_all`, even descriptors that are quick to compute are cached, so that each runs only once."""
+
+    registry: Registry = attrs.field(factory=default_registry)
+    pool: Pool = attrs.field(factory=Pool)
+    seed: int = 0
+    cache: Cache | None = None
+    cache_all: bool = False
+    memo: Memo | None = None
+    digests: "WeakKeyDictionary[Photo, tuple[str, str | None]]" = attrs.field(factory=WeakKeyDictionary)
+    _identities: dict[int, tuple[Component, str]] = attrs.field(factory=dict)
+
+    @classmethod
+    def open(
+        cls,
+        *,
+        seed: int = 0,
+        workers: int | None = None,
+        cache: bool | StrPath = True,
+        progress: Progress | None = None,
+        **more: Any,
+    ) -> "Bench":
+        """A bench from the options that the public functions share."""
+        if seed < 0 or seed >= 2**31 or (workers is not None and workers < 1):
+            raise BarkidError("The seed must be from 0 to 2147483647, and workers at least 1.")
+        kept = None if cache is False else Cache(None if cache is True else cache)
+        return cls(pool=Pool(workers or all_cores(), progress), seed=seed, cache=kept, **more)
+
+    def identity(self, component: Component | None) -> str:
+        """Covers all that a component's output depends on: its parameters, versions and source."""
+        if component is None:
+            return ""
+        if id(component) not in self._identities:
+            code = [(each.version, self.registry.source_digest(each)) for each in components_in(component)]
+            # Holding the component keeps its id from being reused.
+            self._identities[id(component)] = component, cache_key(as_table(component, self.registry), code)
+        return self._identities[id(component)][1]
+
+    def framing_key(self, branch: Branch) -> str:
+        return f"{branch.size} {branch.resize} {self.identity(branch.segmenter)}"
+
+    def description_key(self, branch: Branch) -> str:
+        return f"{self.framing_key(branch)} {self.identity(branch.descriptor)}"

@@ -1,0 +1,58 @@
+"""What identification gives back."""
+
+from typing import Any, Literal
+
+import attrs
+
+
+@attrs.frozen
+class Candidate:
+    species: str
+    confidence: float
+
+
+@attrs.frozen
+class Genus:
+    name: str
+    confidence: float
+
+
+@attrs.frozen(kw_only=True)
+class Result:
+    """The answer for one photo, or for all the photos of one tree.
+
+    Attributes:
+        photos: the photos' paths or names.
+        tree: the tree's id, where it is known.
+        status: `unknown` for a photo unlike what the model learned from, `error` for one that cannot be read.
+        reason: why the status is not `ok`.
+        candidates: the likeliest species, best first; listed for `unknown` too.
+        shortlist: species among which the true one is 90% of the time, best first.
+        genus: given when the genus is sure and the species is not.
+        organs: each photo's organ, as declared or as the model told it.
+        by_organ: what each organ says on its own, where there are several.
+        notes: anything else to know, such as a mask that came out empty.
+        errors: a message for each photo that could not be used. A tree is still answered from the rest.
+    """
+
+    photos: tuple[str, ...]
+    tree: str | None = None
+    status: Literal["ok", "unknown", "error"]
+    reason: str | None = None
+    candidates: tuple[Candidate, ...] = ()
+    shortlist: tuple[str, ...] = ()
+    genus: Genus | None = None
+    organs: tuple[str | None, ...] = ()
+    by_organ: dict[str, tuple[Candidate, ...]] = attrs.field(factory=dict)
+    notes: tuple[str, ...] = ()
+    errors: tuple[str, ...] = ()
+
+    def to_dict(self) -> dict[str, Any]:
+        """Plain dicts, lists and numbers: a line of `barkid identify --format jsonl`."""
+        return _plain(attrs.asdict(self))
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _plain(item) for key, item in value.items()}
+    return [_plain(item) for item in value] if isinstance(value, tuple | list) else value

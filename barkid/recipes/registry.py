@@ -1,0 +1,178 @@
+"""Which components and recipes exist, and which package each came from."""
+
+import hashlib
+import inspect
+import pkgutil
+import secrets
+import tomllib
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from functools import cache, partial
+from importlib import import_module
+from importlib.metadata import entry_points
+from pathlib import Path
+from typing import Any
+
+import attrs
+import pluggy
+
+from barkid.contracts import hooks
+from barkid.contracts.components import KINDS, Component
+from barkid.errors import BarkidError, PluginError, suggest
+
+BUILT_IN = "barkid"
+
+
+@attrs.frozen
+class Entry:
+    """An announced component. `package` is a distribution's name, or a loose file's."""
+
+    kind: str
+    name: str
+    target: type | str
+    package: str
+    loose: bool = False
+
+    def __str__(self) -> str:
+        return f"the {self.kind} {self.name!r} (from {self.package})"
+
+
+@attrs.frozen
+class NamedRecipe:
+    table: Mapping[str, Any]
+    package: str
+
+
+class Registry:
+    """Components and recipes by name. A plugin that fails is noted in `problems` and breaks nothing else."""
+
+    def __init__(self) -> None:
+        self.entries: dict[tuple[str, str], Entry] = {}
+        self.recipes: dict[str, NamedRecipe] = {}
+        self.problems: list[str] = []
+        self._loaded: dict[type, tuple[Entry, str]] = {}
+
+    @classmethod
+    def installed(cls) -> "Registry":
+        """The built-ins, then every package with a `barkid` entry point."""
+        registry = cls()
+        catalogue = tomllib.loads(_catalogue_path().read_text("utf-8"))
+        for module in catalogue["plugins"]:
+            registry.add_plugin(partial(import_module, module), BUILT_IN)
+        for name, table in catalogue["recipes"].items():
+            registry.add_recipe(name, table, BUILT_IN)
+        for point in sorted(entry_points(group="barkid"), key=lambda point: (point.name, point.value)):
+            registry.add_plugin(point.load, point.dist.name if point.dist else point.module)
+        return registry
+
+    def add_plugin(self, load: Callable[[], object], package: str, *, loose: bool = False) -> None:
+        """Take in whatever the hooks of the module that `load` gives announce."""
+        manager = pluggy.PluginManager("barkid")
+        manager.add_hookspecs(hooks)
+        try:
+            manager.register(load(), package)
+            manager.check_pending()
+            entries = [
+                Entry(kind, name, target, package, loose)
+                for kind in KINDS
+                for announced in getattr(manager.hook, f"barkid_{kind}s")()
+                for name, target in announced.items()
+            ]
+            recipes = [item for announced in manager.hook.barkid_recipes() for item in announced.items()]
+        except (Exception, SystemExit) as error:
+            self.problems.append(f"The plugin {package} failed to load: {type(error).__name__}: {error}")
+            return
+        for entry in entries:
+            self.add(entry)
+        for name, table in recipes:
+            self.add_recipe(name, table, package)
+
+    def add(self, entry: Entry) -> None:
+        """Announce a component. The first of a name stays, but a loose one gives way to its next edit."""
+        earlier = self.entries.get((entry.kind, entry.name))
+        if earlier and not (earlier.loose and entry.loose and earlier.package == entry.package):
+            self.problems.append(f"{entry.package} repeats the name of {earlier}, so its own is left out.")
+        else:
+            self.entries[entry.kind, entry.name] = entry
+
+    def add_recipe(self, name: str, table: Mapping[str, Any], package: str) -> None:
+        earlier = self.recipes.get(name)
+        if earlier and earlier.package != package:
+            self.problems.append(
+                f"{package} repeats the name of the recipe {name!r} (from {earlier.package}), "
+                "so its own is left out."
+            )
+        else:
+            self.recipes[name] = NamedRecipe(table, package)
+
+    def component(self, kind: str, name: str) -> type[Component]:
+        """The class of this name, imported now if it was not yet."""
+        entry = self.entries.get((kind, name))
+        if entry is None:
+            raise PluginError(" ".join([self._not_found(kind, name), *self.problems]))
+        try:
+            found = pkgutil.resolve_name(entry.target) if isinstance(entry.target, str) else entry.target
+        except Exception as error:
+            raise PluginError(f"Cannot load {entry}: {type(error).__name__}: {error}") from error
+        if not (isinstance(found, type) and issubclass(found, KINDS[kind])):
+            raise PluginError(f"Cannot load {entry}: it is no subclass of barkid.{KINDS[kind].__name__}.")
+        if inspect.isabstract(found):
+            missing = ", ".join(sorted(getattr(found, "__abstractmethods__", ())))
+            raise PluginError(f"Cannot load {entry}: it does not define {missing}.")
+        if found not in self._loaded:
+            self._loaded[found] = entry, _source_digest(entry, found)
+        return found
+
+    def _not_found(self, kind: str, name: str) -> str:
+        for other in KINDS:
+            if (other, name) in self.entries:
+                return f"{name!r} is no {kind}: it is among the {other}s."
+        return f"There is no {kind} {name!r}. " + suggest(name, (n for k, n in self.entries if k == kind))
+
+    def entry(self, component: Component) -> Entry:
+        """Under what name this component's class was announced."""
+        found = type(component)
+        if found not in self._loaded:  # a parameter's default, which no recipe has named yet
+            for entry in list(self.entries.values()):
+                if entry.target in (found, f"{found.__module__}:{found.__qualname__}"):
+                    self.component(entry.kind, entry.name)
+        if found not in self._loaded:
+            raise PluginError(f"No plugin announces {found.__qualname__}. Announce it in a hook.")
+        return self._loaded[found][0]
+
+    def source_digest(self, component: Component) -> str:
+        """Changes whenever a component that is not built in is edited."""
+        self.entry(component)
+        return self._loaded[type(component)][1]
+
+    @contextmanager
+    def blaming(self, component: Component) -> Iterator[None]:
+        """Turn whatever goes wrong inside into an error that names the component and its package."""
+        try:
+            yield
+        except (BarkidError, MemoryError):
+            raise
+        except Exception as error:
+            who = str(self.entry(component))
+            raise PluginError(f"T{who[1:]} failed: {type(error).__name__}: {error}") from error
+
+
+@cache
+def default_registry() -> Registry:
+    """The registry of the installed plugins, which serves wherever no other is passed."""
+    return Registry.installed()
+
+
+def _catalogue_path() -> Path:
+    # A wheel has the catalogue inside the package, and a checkout beside it.
+    package = Path(__file__).parents[1]
+    return next(path for folder in (package, package.parent) if (path := folder / "registry.toml").is_file())
+
+
+def _source_digest(entry: Entry, found: type) -> str:
+    if entry.package == BUILT_IN:
+        return ""
+    try:
+        return hashlib.sha256(Path(inspect.getfile(found)).read_bytes()).hexdigest()
+    except (OSError, TypeError):  # defined in a notebook: no earlier run can be known to be of this code
+        return secrets.token_hex(16)
