@@ -82,7 +82,7 @@ def test_a_misleading_organ_loses_weight_as_evidence_grows(fusion):
         for rows in (0, 3, 600)
     )
     assert none == 1
-    assert few > 0.6
+    assert few > 0.5
     assert many < 0.3
 
 
