@@ -1,0 +1,94 @@
+import warnings
+
+import attrs
+import numpy as np
+from attrs.validators import ge, gt, le
+
+from barkid import Array, Encoder, Feature, LocalSet, State, Stream, Vectors
+from barkid_plugins.encoders._kmeans import fit_words, nearest_word
+from barkid_plugins.encoders.normalize import Normalize
+
+_ITERATIONS = 15
+_POINTS_AT_ONCE = 1024  # keeps the intermediate arrays in the processor's cache
+_LOWEST_LOG = np.float32(-40)  # smaller posteriors lead to subnormal floats, which are slow
+
+
+@attrs.frozen(kw_only=True)
+class Fisher(Encoder):
+    """Sum up a local set by how it departs from a mixture of Gaussians, in means and in spreads.
+
+    The result has 2 × words × length values and unit length. The Gaussians are diagonal, so put `pca` first.
+
+    Args:
+        words: the number of Gaussians.
+        power: each value is raised to it, keeping its sign. Below 1, it damps patterns that repeat.
+    """
+
+    takes = ("set",)
+    gives = "vector"
+    citation = (
+        "Perronnin, Sánchez, Mensink 2010, Improving the Fisher kernel for large-scale image classification"
+    )
+
+    words: int = attrs.field(default=64, validator=[ge(1), le(1024)])
+    power: float = attrs.field(default=0.5, validator=[gt(0), le(1)])
+
+    def fit(self, training: Stream) -> State:
+        from sklearn.exceptions import ConvergenceWarning
+        from sklearn.mixture import GaussianMixture
+
+        samples, _ = training.sample(per_photo=100, photos=400)
+        means = fit_words(samples, self.words, training.seed)
+        weights, variances = np.full(self.words, 1 / self.words), np.ones_like(means)
+        if len(samples) > self.words:
+            spread = float(np.square(samples - means[nearest_word(samples, means)]).mean())
+            floor = 1e-3 * float(samples.var(axis=0).mean()) + 1e-6 * float(np.square(samples).max()) + 1e-12
+            mixture = GaussianMixture(
+                self.words,
+                covariance_type="diag",
+                reg_covar=floor,
+                max_iter=_ITERATIONS,
+                init_params="random_from_data",
+                weights_init=weights,
+                means_init=means,
+                precisions_init=variances / (spread + floor),
+                random_state=training.seed,
+            )
+            with warnings.catch_warnings():
+                warnings.simplefilter("ignore", ConvergenceWarning)  # more rounds do not classify better
+                mixture.fit(samples)
+            weights, means, variances = mixture.weights_, mixture.means_, mixture.covariances_
+        # A Gaussian that next to no sample fell in would otherwise dominate the photos that do reach it.
+        weights = np.maximum(weights, 0.01 / self.words)
+        state = {"weights": weights, "means": means, "variances": variances}
+        return {name: values.astype(np.float32) for name, values in state.items()}
+
+    def encode(self, feature: LocalSet, state: State) -> Feature:
+        weights, means, variances = state["weights"][:, None], state["means"], state["variances"]
+        mass, first, second = _moments(feature.values, weights, means, variances)
+        of_means = (first - mass * means) / np.sqrt(variances * weights)
+        of_spreads = ((second - 2 * means * first + mass * means**2) / variances - mass) / np.sqrt(
+            2 * weights
+        )
+        gradients = Vectors(np.concatenate([of_means, of_spreads]).reshape(1, -1))
+        return Normalize(power=self.power).encode(gradients, {})
+
+
+def _moments(points: Array, weights: Array, means: Array, variances: Array) -> list[Array]:
+    """For each Gaussian, the sums of 1, x and x² over the points, weighted by their posteriors."""
+    length = means.shape[1]
+    constant = np.log(weights) - 0.5 * (means**2 / variances + np.log(variances)).sum(axis=1, keepdims=True)
+    # A Gaussian's log-density is linear in (1, x, x²): one product gives the posteriors, and one the sums.
+    coefficients = np.hstack([constant, means / variances, -0.5 / variances])
+    sums = np.zeros_like(coefficients)
+    for start in range(0, len(points), _POINTS_AT_ONCE):
+        batch = points[start : start + _POINTS_AT_ONCE]
+        powers = np.empty((2 * length + 1, len(batch)), dtype=np.float32)
+        powers[0], powers[1 : length + 1] = 1, batch.T
+        np.square(powers[1 : length + 1], out=powers[length + 1 :])
+        posteriors = coefficients @ powers
+        posteriors -= posteriors.max(axis=0)
+        np.exp(np.maximum(posteriors, _LOWEST_LOG, out=posteriors), out=posteriors)
+        posteriors *= 1 / posteriors.sum(axis=0)
+        sums += posteriors @ powers.T
+    return np.split(sums, [1, length + 1], axis=1)

@@ -1,0 +1,126 @@
+import numpy as np
+import pytest
+from sklearn.kernel_ridge import KernelRidge
+from sklearn.linear_model import Ridge as LinearRidge
+from sklearn.metrics.pairwise import rbf_kernel
+from sklearn.preprocessing import KernelCenterer
+
+from barkid import DataError, Labelled
+from barkid_plugins.classifiers import ridge
+from barkid_plugins.classifiers.ridge import Ridge
+
+
+def forest(length, trees=16, species=4, noise=1.0):
+    """Trees of one to four rows, far from the origin, in which rows of one tree look alike."""
+    rng = np.random.default_rng(0)
+    tree = rng.permutation(np.repeat(np.arange(trees), rng.integers(1, 5, trees)))
+    labels = tree % species
+    vectors = 5 + rng.normal(size=(species, length))[labels] + noise * rng.normal(size=(trees, length))[tree]
+    return Labelled((vectors + 0.3 * rng.normal(size=vectors.shape)).astype(np.float32), labels, tree)
+
+
+def reference(kernel, training, learn, queries, penalty):
+    """scikit-learn's scores, with the scales that `Ridge` takes from all rows."""
+    vectors, targets = training.vectors.astype(float), np.eye(training.species_count)[training.labels[learn]]
+    variance = vectors.var(axis=0).sum()
+    if kernel == "linear":
+        return LinearRidge(penalty * variance).fit(vectors[learn], targets).predict(queries)
+    gamma = 1 / (2 * variance)
+    among = rbf_kernel(vectors[learn], gamma=gamma)
+    centre = KernelCenterer().fit(among).transform
+    model = KernelRidge(penalty * (1 - rbf_kernel(vectors, gamma=gamma).mean()), kernel="precomputed")
+    model.fit(centre(among), targets - targets.mean(axis=0))
+    return model.predict(centre(rbf_kernel(queries, vectors[learn], gamma=gamma))) + targets.mean(axis=0)
+
+
+FORMS = pytest.mark.parametrize(("kernel", "length"), [("linear", 6), ("linear", 2500), ("rbf", 6)])
+
+
+@FORMS
+def test_scores_equal_scikit_learns(kernel, length):
+    training, classifier = forest(length), Ridge(kernel=kernel, penalties=(0.1,))
+    queries = training.vectors + np.random.default_rng(1).normal(size=training.vectors.shape)
+    expected = reference(kernel, training, slice(None), queries, 0.1)
+    np.testing.assert_allclose(classifier.score(queries, classifier.fit(training)), expected, atol=3e-4)
+
+
+@FORMS
+@pytest.mark.parametrize("penalty", [0.003, 3.0])
+def test_held_out_scores_equal_refits_without_each_tree(kernel, length, penalty):
+    training = forest(length)
+    _, held_out = Ridge(kernel=kernel, penalties=(penalty,)).fit_with_held_out(training)
+    for tree in np.unique(training.trees):
+        own = training.trees == tree
+        expected = reference(kernel, training, ~own, training.vectors[own], penalty)
+        np.testing.assert_allclose(held_out[own], expected, atol=3e-3)
+
+
+def test_many_rows_are_summed_in_blocks_and_tuned_on_a_sample(monkeypatch):
+    monkeypatch.setattr(ridge, "_MOST_TUNING_ROWS", 100)
+    training, classifier = forest(6, trees=1000), Ridge(penalties=(1.0,))
+    state, held_out = classifier.fit_with_held_out(training)
+    expected = reference("linear", training, slice(None), training.vectors, 1.0)
+    np.testing.assert_allclose(classifier.score(training.vectors, state), expected, atol=3e-4)
+    assert np.isfinite(held_out).all(axis=1).sum() == 100
+    few = classifier.fit(forest(6))
+    assert {name: each.shape for name, each in state.items()} == {
+        name: each.shape for name, each in few.items()
+    }
+
+
+def test_the_chosen_penalty_ranks_left_out_trees_best():
+    training, penalties = forest(30, trees=40, noise=3), (0.003, 1.0, 1000.0)
+
+    def held_out(penalties):
+        return Ridge(penalties=penalties).fit_with_held_out(training)[1]
+
+    def reciprocal_rank(scores):
+        return np.mean(1 / (1 + np.argmax(np.argsort(-scores) == training.labels[:, None], axis=1)))
+
+    each = [held_out((penalty,)) for penalty in penalties]
+    assert np.argmax([reciprocal_rank(scores) for scores in each]) == 1
+    np.testing.assert_array_equal(held_out(penalties), each[1])
+
+
+def test_views_leave_with_their_tree_and_lone_trees_are_not_scored():
+    base = forest(50)
+    labels = np.where(base.trees == 0, 4, base.labels)
+    count = len(labels)
+    training = Labelled(
+        np.tile(base.vectors, (2, 1)),
+        np.tile(labels, 2),
+        np.tile(base.trees, 2),
+        np.arange(2 * count) < count,
+    )
+    _, held_out = Ridge(penalties=(2.0,)).fit_with_held_out(training)
+    np.testing.assert_array_equal(np.isnan(held_out).all(axis=1), ~training.original | (training.trees == 0))
+    # Doubling every row is the same as halving the penalty, unless a copy leaks into its own tree's refit.
+    _, single = Ridge(penalties=(1.0,)).fit_with_held_out(Labelled(base.vectors, labels, base.trees))
+    np.testing.assert_allclose(held_out[:count], single, atol=1e-4)
+
+
+@pytest.mark.parametrize("kernel", ["linear", "rbf"])
+@pytest.mark.parametrize("spread", [0, 1])
+def test_one_photo_a_species(kernel, spread):
+    vectors, classifier = spread * np.eye(2, 3, dtype=np.float32), Ridge(kernel=kernel)
+    state, held_out = classifier.fit_with_held_out(Labelled(vectors, np.arange(2), np.arange(2)))
+    scores = classifier.score(vectors, state)
+    assert np.isnan(held_out).all()
+    np.testing.assert_array_equal(np.sign(scores[:, 0] - scores[:, 1]), [spread, -spread])
+
+
+@FORMS
+def test_balance_divides_by_the_species_size(kernel, length):
+    training, scores = forest(length), []
+    for balance in (0, 0.5):
+        classifier = Ridge(kernel=kernel, penalties=(1.0,), balance=balance)
+        state, held_out = classifier.fit_with_held_out(training)
+        scores.append(np.vstack([classifier.score(training.vectors, state), held_out]))
+    sizes = np.bincount(training.labels)
+    np.testing.assert_allclose(scores[1], scores[0] / np.sqrt(sizes / sizes.mean()), atol=3e-4)
+
+
+def test_the_kernel_form_refuses_too_many_rows_and_names_the_alternative():
+    rows = np.arange(ridge.MOST_KERNEL_ROWS + 1)
+    with pytest.raises(DataError, match=r'20,001 .* "linear"'):
+        Ridge(kernel="rbf").fit(Labelled(np.zeros((len(rows), 1), np.float32), rows % 2, rows))
