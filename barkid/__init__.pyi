@@ -40,3 +40,5 @@ from .recipes.recipe import Recipe as Recipe
 from .recipes.registry import Registry as Registry
 from .training import extract as extract
 from .training import train as train
+from .recipes.loose import register as register
+from .recipes.loose import register_file as register_file

@@ -9,7 +9,7 @@ class BarkidError(Exception):
 
 
 class PhotoError(BarkidError):
-    """One photo cannot be read."""
+    """A photo cannot be read; or several, which the message lists."""
 
 
 class DataError(BarkidError):

@@ -20,7 +20,7 @@ from barkid.pipeline.trained import Provenance, Trained, pinned
 from barkid.recipes.parameters import components_in, replace_components
 from barkid.recipes.parsing import parse_recipe
 from barkid.recipes.recipe import Chain, Recipe
-from barkid.recipes.registry import BUILT_IN, Registry
+from barkid.recipes.registry import BUILT_IN, THIS_PROGRAM, Registry
 
 
 @attrs.frozen
@@ -141,6 +141,8 @@ def _require(needed: _Needed, name: str, registry: Registry) -> None:
     if (needed.kind, needed.name) not in registry.entries:
         if needed.package == BUILT_IN:
             remedy = "It comes with a newer barkid: upgrade."
+        elif needed.package == THIS_PROGRAM:
+            remedy = "Pass its class to barkid.register first."
         elif needed.package.endswith(".py"):
             remedy = f"Pass the file that defines it: --plugin {needed.package}."
         else:

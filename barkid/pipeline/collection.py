@@ -8,7 +8,7 @@ import numpy as np
 from barkid.contracts.features import Array
 from barkid.data.grouping import group_photos
 from barkid.data.records import Photo
-from barkid.errors import DataError, PhotoError
+from barkid.errors import PhotoError
 from barkid.photos.likeness import Fingerprint
 from barkid.pipeline.bench import Bench
 from barkid.pipeline.shot import Shot
@@ -48,7 +48,7 @@ def collect(photos: Sequence[Photo], bench: Bench, *, skip_unreadable: bool = Fa
     failures = "".join(f"\n  {outcome}" for outcome in outcomes if isinstance(outcome, PhotoError))
     count = f"{len(photos) - len(readable)} of {len(photos)} photos cannot be read"
     if failures and not (skip_unreadable and readable):
-        raise DataError(f"{count}:{failures}\nReplace or remove them, or pass --skip-unreadable.")
+        raise PhotoError(f"{count}:{failures}\nReplace or remove them, or pass --skip-unreadable.")
     kept = tuple(photo for photo, _ in readable)
     groups = group_photos(kept, [found for _, found in readable])
     skipped = (f"{count}, and are left out:{failures}",) if failures else ()

@@ -3,6 +3,7 @@
 from typing import Any, Literal
 
 import attrs
+import tomli_w
 from attrs.validators import ge, gt, le, lt
 
 from barkid.contracts.components import Classifier, Descriptor, Encoder, Fusion, Segmenter
@@ -103,3 +104,6 @@ class Recipe:
             "organs": {organ: chain.table(self.registry) for organ, chain in self.chains.items()},
             **({"router": self.router.table(self.registry)} if self.router else {}),
         }
+
+    def to_toml(self) -> str:
+        return tomli_w.dumps(self.table())

@@ -4,6 +4,7 @@ import hashlib
 import inspect
 import pkgutil
 import secrets
+import sys
 import tomllib
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
@@ -21,6 +22,7 @@ from barkid.contracts.components import KINDS, Component
 from barkid.errors import BarkidError, PluginError, suggest
 
 BUILT_IN = "barkid"
+THIS_PROGRAM = "barkid.register"
 
 
 @attrs.frozen
@@ -172,7 +174,11 @@ def _catalogue_path() -> Path:
 def _source_digest(entry: Entry, found: type) -> str:
     if entry.package == BUILT_IN:
         return ""
-    try:
-        return hashlib.sha256(Path(inspect.getfile(found)).read_bytes()).hexdigest()
-    except (OSError, TypeError):  # defined in a notebook: no earlier run can be known to be of this code
-        return secrets.token_hex(16)
+    location = getattr(sys.modules.get(found.__module__.partition(".")[0]), "__file__", None)
+    if entry.package == THIS_PROGRAM or not location:
+        return secrets.token_hex(
+            16
+        )  # it can depend on anything in its program, so no other run's work is reused
+    file = Path(location)
+    files = sorted(file.parent.rglob("*.py")) if file.stem == "__init__" else [file]
+    return hashlib.sha256(b"".join(path.read_bytes() for path in files if path.is_file())).hexdigest()

@@ -1,0 +1,3 @@
+from barkid.cli import main
+
+main()

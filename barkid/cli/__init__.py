@@ -1,0 +1,75 @@
+"""The `barkid` command. Each public file here holds the command of its name.
+
+They import nothing heavy until they run, so that `--help` and completion are instant.
+"""
+
+import io
+import os
+import pkgutil
+import sys
+from importlib import import_module
+from typing import Any
+
+import click
+
+from barkid.cli._output import printable
+from barkid.errors import BarkidError, PhotoError, suggest
+
+# Photos run side by side on barkid's own threads; more threads inside each would only fight over the cores.
+_THREAD_SETTINGS = (
+    "OPENBLAS_NUM_THREADS",
+    "OMP_NUM_THREADS",
+    "MKL_NUM_THREADS",
+    "VECLIB_MAXIMUM_THREADS",
+    "OPENCV_FOR_THREADS_NUM",
+)
+_INTERRUPTED, _PIPE_CLOSED = 130, 141
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return [module.name for module in pkgutil.iter_modules(__path__) if not module.name.startswith("_")]
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name in self.list_commands(ctx):
+            return getattr(import_module(f"{__name__}.{cmd_name}"), cmd_name)
+        if ctx.resilient_parsing:
+            return None
+        ctx.fail(f"No such command {cmd_name!r}. {suggest(cmd_name, self.list_commands(ctx))}")
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except BrokenPipeError:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or the last flush complains
+            ctx.exit(_PIPE_CLOSED)
+        except KeyboardInterrupt:
+            status, message = _INTERRUPTED, "Interrupted. A rerun will reuse the work that was cached."
+        except MemoryError:
+            status, message = 2, "Error: Out of memory. Use fewer photos or workers, or a lighter recipe."
+        except (BarkidError, OSError) as error:
+            if os.environ.get("BARKID_DEBUG"):
+                raise
+            status, message = 1 if isinstance(error, PhotoError) else 2, f"Error: {error}"
+        click.echo(printable(message, lines=True), err=True)
+        ctx.exit(status)
+
+
+@click.group(
+    cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100}
+)
+@click.version_option(package_name="barkid")
+def barkid() -> None:
+    """Name a tree's species from photos of its bark, leaves and flowers.
+
+    Exit status: 0 if all was done, 1 if some photos failed, 2 for a wrong call, recipe or model.
+    """
+
+
+def main() -> None:
+    for setting in _THREAD_SETTINGS:
+        os.environ.setdefault(setting, "1")
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")  # a file's name need not be valid text
+    barkid(prog_name="barkid")

@@ -1,0 +1,197 @@
+"""Options that several commands share. Each decorator hands its command one ready argument."""
+
+import functools
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from barkid.cli._output import progress_bars, showing_notes
+
+if TYPE_CHECKING:
+    from barkid.data.records import DataSet
+
+Command = Callable[..., Any]
+PATH = click.Path(path_type=Path, readable=False)
+
+
+def _with(options: Iterable[Callable[[Command], Command]], command: Command) -> Command:
+    return functools.reduce(lambda decorated, option: option(decorated), reversed(list(options)), command)
+
+
+def _load_plugins(context: click.Context, _option: click.Parameter, files: tuple[Path, ...]) -> None:
+    context.meta["barkid.plugins"] = files
+    for file in () if context.resilient_parsing else files:
+        from barkid.recipes.loose import register_file
+
+        register_file(file)
+
+
+plugin_option = click.option(
+    "--plugin",
+    multiple=True,
+    type=PATH,
+    metavar="FILE.py",
+    expose_value=False,
+    callback=_load_plugins,
+    help="Use the components of a Python file, with no packaging.",
+)
+
+set_option = click.option(
+    "--set",
+    "overrides",
+    multiple=True,
+    metavar="KEY=VALUE",
+    help="Change the recipe, as in classifier.use=knn.",
+)
+
+
+def complete_recipes(_context: click.Context, _option: click.Parameter, start: str) -> list[str]:
+    from barkid.recipes.registry import default_registry
+
+    files = (str(file) for file in Path().glob("*.toml"))
+    return [name for name in (*default_registry().recipes, *files) if name.startswith(start)]
+
+
+def recipe_option(name: str = "recipe", **more: Any) -> Callable[[Command], Command]:
+    more.setdefault("help", "A recipe's name or TOML file. By default the organs in the data choose.")
+    return click.option("-r", "--recipe", name, metavar="RECIPE", shell_complete=complete_recipes, **more)
+
+
+def format_option(*formats: str) -> Callable[[Command], Command]:
+    return click.option(
+        "--format", "format_", type=click.Choice(formats), default=formats[0], show_default=True
+    )
+
+
+def layout_options(command: Command) -> Command:
+    """Passes `layout`, a `barkid.Layout`."""
+
+    @functools.wraps(command)
+    def wrapped(
+        *, columns: tuple[str, ...], photo_folder: Path | None, tree_pattern: str | None, **rest: Any
+    ) -> Any:
+        from barkid.data.names import organ_named
+        from barkid.data.reading import Layout
+
+        mapped: dict[str, str] = {}
+        for assignment in columns:
+            field, equals, heading = (part.strip() for part in assignment.partition("="))
+            if not equals:
+                raise click.BadParameter(
+                    "expected FIELD=HEADING, as in species='Latin name'.", param_hint="--column"
+                )
+            mapped[field] = f"{mapped[field]},{heading}" if field in mapped else heading
+        organ = rest.pop("organ", None)
+        layout = Layout(
+            organ=organ and organ_named(organ),
+            columns=mapped,
+            photo_folder=photo_folder,
+            tree_pattern=tree_pattern,
+        )
+        return command(layout=layout, **rest)
+
+    options = [
+        click.option(
+            "--column", "columns", multiple=True, metavar="FIELD=HEADING", help="Map a sheet's own heading."
+        ),
+        click.option(
+            "--photos", "photo_folder", type=PATH, metavar="FOLDER", help="Where a sheet's photos are."
+        ),
+        click.option("--tree-pattern", metavar="REGEX", help="Take tree ids from file names."),
+    ]
+    return _with(options, wrapped)
+
+
+def data_options(command: Command) -> Command:
+    """`layout_options`, and the organ of photos that declare none."""
+    return click.option("--organ", help="The organ of photos whose data names none.")(layout_options(command))
+
+
+def running_options(command: Command) -> Command:
+    """Shows notes and progress, and passes `workers` and `progress`."""
+
+    @functools.wraps(command)
+    def wrapped(*, quiet: bool, **rest: Any) -> Any:
+        with showing_notes(quiet), progress_bars(quiet) as progress:
+            return command(progress=progress, **rest)
+
+    options = [
+        click.option(
+            "-j",
+            "--workers",
+            type=click.IntRange(1, 1024),
+            metavar="N",
+            help="Threads.  [default: all cores]",
+        ),
+        click.option("-q", "--quiet", is_flag=True, help="Show no progress or notes."),
+        plugin_option,
+    ]
+    return _with(options, wrapped)
+
+
+def work_options(command: Command) -> Command:
+    """Passes `work`: the keyword arguments that `train`, `evaluate` and `extract` share."""
+
+    @functools.wraps(command)
+    def wrapped(**given: Any) -> Any:
+        work = {key: given.pop(key) for key in ("seed", "workers", "cache", "progress", "skip_unreadable")}
+        return command(work=work, **given)
+
+    options = [
+        click.option(
+            "--seed", type=click.IntRange(0, 2**31 - 1), default=0, metavar="N", help="Seeds all randomness."
+        ),
+        click.option("--cache/--no-cache", default=True, help="Keep features on disk, in BARKID_CACHE."),
+        click.option("--skip-unreadable", is_flag=True, help="List photos that cannot be read, and go on."),
+        running_options,
+    ]
+    return _with(options, wrapped)
+
+
+def protocol_options(command: Command) -> Command:
+    """Passes `protocol`, a `barkid.Protocol`."""
+
+    @functools.wraps(command)
+    def wrapped(**given: Any) -> Any:
+        from barkid.evaluation.splits import Protocol
+
+        chosen = {key: given.pop(key) for key in ("folds", "repeats", "by", "leave_one_out", "ignore_split")}
+        return command(protocol=Protocol(**chosen), **given)
+
+    options = [
+        click.option(
+            "--folds", type=click.IntRange(2, 1000), metavar="K", help="Cross-validate on the train rows."
+        ),
+        click.option(
+            "--repeats", type=click.IntRange(1, 100), default=1, metavar="N", help="Reshuffle the folds."
+        ),
+        click.option(
+            "--by",
+            default="tree",
+            metavar="COLUMN",
+            help="Split by tree (default), a column, or photo (leaky).",
+        ),
+        click.option(
+            "--leave-one-out", is_flag=True, help="A fold for each tree, or for each of what --by names."
+        ),
+        click.option("--ignore-split", is_flag=True, help="Cross-validate on the test rows too."),
+    ]
+    return _with(options, wrapped)
+
+
+def files_of(dataset: "DataSet") -> Iterator[Path]:
+    """The files that a data set is read from, which no output may overwrite."""
+    yield from dataset.files
+    for photo in dataset.photos:
+        yield from (source for source in (photo.source, photo.mask) if isinstance(source, Path))
+
+
+def named_files() -> Iterator[Path]:
+    """The recipes, models and plugins named in this call, which no output may overwrite."""
+    context = click.get_current_context()
+    yield from context.meta.get("barkid.plugins", ())
+    for key in ("recipe", "recipes", "model", "models"):
+        given = context.params.get(key) or ()
+        yield from map(Path, given if isinstance(given, tuple) else [given])

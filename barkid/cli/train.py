@@ -1,0 +1,58 @@
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from barkid.cli._options import (
+    PATH,
+    data_options,
+    files_of,
+    named_files,
+    recipe_option,
+    set_option,
+    work_options,
+)
+from barkid.cli._output import note, percent
+from barkid.files import check_output
+
+if TYPE_CHECKING:
+    from barkid import Layout
+
+
+@click.command()
+@click.argument("data", nargs=-1, required=True, type=PATH)
+@recipe_option()
+@set_option
+@click.option("-o", "--output", required=True, type=PATH, metavar="MODEL", help="The model file to write.")
+@click.option("--bundle", is_flag=True, help="Put a deep recipe's weights in the model file.")
+@data_options
+@work_options
+def train(
+    data: tuple[Path, ...],
+    recipe: str | None,
+    overrides: tuple[str, ...],
+    output: Path,
+    bundle: bool,
+    layout: "Layout",
+    work: dict[str, Any],
+) -> None:
+    """Train a model on labelled photos.
+
+    DATA is a folder of species folders, a zip of one, a CLEF folder, or a CSV or Excel manifest. Rows marked
+    as test are left out.
+    """
+    import barkid
+
+    checked = barkid.load_recipe(recipe, overrides) if recipe else None
+    dataset = barkid.read_data(data, layout)
+    check_output(output, [*files_of(dataset), *named_files()])
+    model = barkid.train(dataset, checked, overrides=() if checked else overrides, **work)
+    model.save(output, bundle=bundle)
+    facts = model.trained_on
+    note(f"Saved {output}: {len(model.species)} species, from {facts.photos} photos of {facts.trees} trees.")
+    for organ, accuracy in model.accuracy.items():
+        which = f" ({organ})" if len(model.accuracy) > 1 else ""
+        if accuracy is None:
+            note(f"Too few trees to measure accuracy or calibrate confidences{which}: photograph more trees.")
+        else:
+            note(f"Top-1 on training trees left out in turn{which}: {percent(accuracy)}%.")

@@ -1,0 +1,70 @@
+"""Components that are in no package: a file on the command line, or a class in a notebook."""
+
+import inspect
+import re
+import secrets
+import sys
+import types
+from pathlib import Path
+from typing import TypeVar
+
+from barkid.contracts.components import Component
+from barkid.errors import PluginError
+from barkid.files import StrPath
+from barkid.recipes.registry import THIS_PROGRAM, Entry, Registry, default_registry
+
+C = TypeVar("C", bound=type[Component])
+
+
+def register(component: C, *, name: str | None = None, registry: Registry | None = None) -> C:
+    """Make a component usable in recipes. Also a decorator. `EdgeDensity` is named `edge-density` by default.
+
+    Registering the name again replaces it, so a notebook's cell can be edited and run again.
+    """
+    registry = registry or default_registry()
+    if not (isinstance(component, type) and issubclass(component, Component) and hasattr(component, "kind")):
+        raise PluginError(
+            f"{component!r} is no subclass of one of the five kinds, such as barkid.Descriptor."
+        )
+    before = len(registry.problems)
+    registry.add(Entry(component.kind, name or _name_of(component), component, THIS_PROGRAM, loose=True))
+    _raise_new_problems(registry, before)
+    return component
+
+
+def register_file(path: StrPath, *, registry: Registry | None = None) -> None:
+    """Run a Python file, and register what its hooks announce or, if it has none, each component it defines."""
+    registry, path = registry or default_registry(), Path(path)
+    module = types.ModuleType(f"barkid_loose_{secrets.token_hex(4)}")
+    module.__file__ = str(path.resolve())
+    sys.modules[module.__name__] = module
+
+    def run() -> types.ModuleType:
+        # Compiled from source each time: a .pyc misses an edit made within the same second.
+        exec(compile(path.read_bytes(), str(path), "exec"), vars(module))
+        return module
+
+    before, known = len(registry.problems), dict(registry.entries)
+    registry.add_plugin(run, path.name, loose=True)
+    if registry.entries == known and len(registry.problems) == before:
+        defined = [
+            cls
+            for cls in vars(module).values()
+            if isinstance(cls, type) and issubclass(cls, Component)
+            if cls.__module__ == module.__name__ and not cls.__name__.startswith("_")
+        ]
+        if not defined and not any(name.startswith("barkid_") for name, _ in inspect.getmembers(module)):
+            raise PluginError(f"{path} defines no component. Subclass barkid.Descriptor, say.")
+        for cls in defined:
+            registry.add(Entry(cls.kind, _name_of(cls), cls, path.name, loose=True))
+    _raise_new_problems(registry, before)
+
+
+def _name_of(component: type) -> str:
+    return re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "-", component.__name__).lower()
+
+
+def _raise_new_problems(registry: Registry, before: int) -> None:
+    new, registry.problems = registry.problems[before:], registry.problems[:before]
+    if new:
+        raise PluginError(" ".join(new))
