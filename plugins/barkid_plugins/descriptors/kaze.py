@@ -1,0 +1,33 @@
+import attrs
+import cv2
+from attrs.validators import ge, gt, le
+
+from barkid import Descriptor, Form, Image, LocalSet, Mask
+from barkid_plugins.descriptors._keypoints import strongest
+from barkid_plugins.descriptors._on_black import grey_on_black
+
+
+@attrs.frozen(kw_only=True)
+class Kaze(Descriptor):
+    """OpenCV's KAZE: 64 values a keypoint, much like `surf`, with no extra to install.
+
+    Pixels outside the mask are black.
+
+    Args:
+        points: keep at most so many of the strongest. A plain photo may have none.
+        threshold: the weakest response that makes a keypoint. OpenCV's 0.001 finds few on a leaf.
+    """
+
+    citation = "Alcantarilla, Bartoli and Davison (2012). KAZE features. ECCV."
+
+    points: int = attrs.field(default=256, validator=[ge(1), le(20_000)])
+    threshold: float = attrs.field(default=0.0001, validator=[gt(0), le(1)])
+
+    @property
+    def gives(self) -> Form:
+        return "set"
+
+    def describe(self, image: Image, mask: Mask) -> LocalSet:
+        # OpenCV 5 moved KAZE out of the main module.
+        kaze = getattr(cv2, "KAZE", None) or cv2.xfeatures2d.KAZE
+        return strongest(kaze.create(threshold=self.threshold), grey_on_black(image, mask), self.points)
