@@ -1,16 +1,89 @@
-"""Names of species and organs, however they are spelled."""
+"""Names of species, organs and splits, however they are spelled."""
+
+import re
+import unicodedata
+from collections import Counter, defaultdict
+from collections.abc import Iterable
 
 from barkid.data.records import ORGANS
 from barkid.errors import DataError, suggest
 
+VALIDATION = "validation"
+
+_INVISIBLE = re.compile("[\u00ad\u200b\u200e\u200f\u2060\ufeff]")
+_HYPHEN_IN_A_NAME = re.compile(r"(?<=[^\W\d])[-\u2010-\u2014](?=[^\W\d])")
+_ORGAN_OF_WORD = {organ: organ for organ in ORGANS} | {
+    "barks": "bark",
+    "stem": "bark",
+    "trunk": "bark",
+    "leaves": "leaf",
+    "leafscan": "leaf",
+    "dead leaf": "leaf",
+    "foliage": "leaf",
+    "flowers": "flower",
+    "fruits": "fruit",
+    "branches": "branch",
+}
+_SPLIT_OF_WORD = {
+    "train": "train",
+    "training": "train",
+    "test": "test",
+    "testing": "test",
+    "val": VALIDATION,
+    "valid": VALIDATION,
+    "validation": VALIDATION,
+}
+
+
+def trimmed(text: str) -> str:
+    """Without the differences that nobody can see: spaces at the ends, and how an accent is encoded."""
+    return text.strip() if text.isascii() else unicodedata.normalize("NFC", _INVISIBLE.sub("", text)).strip()
+
+
+def tidy(name: str) -> str:
+    """A name with single spaces between its words."""
+    return " ".join(trimmed(name).replace("_", " ").split())
+
+
+def word_key(word: str) -> str:
+    """Equal for all spellings of one heading or keyword."""
+    return tidy(word).casefold()
+
 
 def species_key(name: str) -> str:
     """Equal for all spellings of one species."""
-    return " ".join(name.replace("_", " ").casefold().split())
+    plain = unicodedata.normalize("NFKC", name).replace("×", " x ").replace("’", "'").replace("\u2018", "'")
+    return word_key(_HYPHEN_IN_A_NAME.sub(" ", plain))
+
+
+def shown_spellings(names: Iterable[str]) -> dict[str, str]:
+    """For each name, the one spelling of its species that is shown: the likest to `Quercus robur`."""
+    counts = Counter(names)
+    spellings: dict[str, Counter[str]] = defaultdict(Counter)
+    for name, count in counts.items():
+        spellings[species_key(name)][tidy(name)] += count
+    best = {key: _best_spelling(used) for key, used in spellings.items()}
+    return {name: best[species_key(name)] for name in counts}
+
+
+def _best_spelling(used: Counter[str]) -> str:
+    return min(
+        used, key=lambda name: (name.isupper(), not name[:1].isupper(), name.istitle(), -used[name], name)
+    )
+
+
+def organ_in(word: str) -> str | None:
+    """The one of `ORGANS` that a word stands for, if any."""
+    return _ORGAN_OF_WORD.get(word_key(word))
 
 
 def organ_named(word: str) -> str:
     """The one of `ORGANS` that a user's word stands for."""
-    if word.casefold() not in ORGANS:
-        raise DataError(f"There is no organ {word!r}. {suggest(word, ORGANS)}")
-    return word.casefold()
+    if organ := organ_in(word):
+        return organ
+    raise DataError(f"There is no organ {word!r}. {suggest(word, ORGANS)}")
+
+
+def split_in(word: str) -> str | None:
+    """`train`, `test` or `VALIDATION`, if the word stands for one."""
+    return _SPLIT_OF_WORD.get(word_key(word))

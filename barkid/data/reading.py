@@ -1,50 +1,173 @@
 """Read whatever users name as DATA or INPUT."""
 
-import csv
-from collections.abc import Iterator, Mapping, Sequence
+import logging
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
 from pathlib import Path
 
 import attrs
 
+from barkid.data.finding import among, beside
+from barkid.data.folders import input_photos, labelled_photos
+from barkid.data.layout import Layout
+from barkid.data.listing import File, Tell, is_listable, list_files
+from barkid.data.manifests import read_manifest
+from barkid.data.names import VALIDATION, organ_in, shown_spellings
+from barkid.data.problems import some
 from barkid.data.records import DataSet, Photo
+from barkid.data.tables import SHEET_SUFFIXES
+from barkid.errors import DataError
 from barkid.files import StrPath
 
+__all__ = ["Data", "Layout", "read_data", "read_inputs"]
 
-@attrs.frozen(kw_only=True)
-class Layout:
-    """What the user says about data that does not speak for itself."""
-
-    organ: str | None = None
-    columns: Mapping[str, str] = attrs.field(factory=dict)
-    photo_folder: Path | None = None
-    tree_pattern: str | None = None
-
+log = logging.getLogger("barkid")
 
 Data = DataSet | StrPath | Sequence[DataSet | StrPath]
 
+_LAYOUTS = (
+    "Put the photos in a folder for each species, or name a manifest with the columns path and species."
+)
+
 
 def read_data(data: Data, layout: Layout | None = None) -> DataSet:
-    """One labelled data set, from one or several."""
-    if isinstance(data, DataSet):
+    """One labelled data set, from one or several folders, zips, manifests or data sets."""
+    if isinstance(data, DataSet) and layout is None:
         return data
-    paths = data if isinstance(data, list | tuple) else [data]
-    return DataSet(tuple(photo for path in paths for photo in _read(Path(path))))
+    layout = layout or Layout()
+    given = [data] if isinstance(data, DataSet | str | os.PathLike) else data
+    parts = [each if isinstance(each, DataSet) else _read_one(Path(each), layout) for each in given]
+    photos = [photo for part in parts for photo in part.photos]
+    if not photos:
+        raise DataError(f"No photos were given. {_LAYOUTS}")
+    if layout.tree_pattern and (misfits := [each.name for each in photos if not layout.tree_in(each.name)]):
+        raise DataError(f"The tree pattern '{layout.tree_pattern}' finds no id in {some(misfits)}.")
+    shown = shown_spellings(photo.species for photo in photos if photo.species)
+    return DataSet(
+        tuple(
+            attrs.evolve(
+                photo,
+                species=shown.get(photo.species or ""),
+                tree=layout.tree_in(photo.name) or photo.tree,
+                organ=photo.organ or layout.organ,
+            )
+            for photo in photos
+        ),
+        tuple(note for part in parts for note in part.notes),
+        tuple(file for part in parts for file in part.files),
+    )
+
+
+def _read_one(path: Path, layout: Layout) -> DataSet:
+    notes: list[str] = []
+    if is_listable(path):
+        photos, files = _read_folder(path, layout, notes)
+    elif File.at(path).is_photo:
+        raise DataError(f"{path} is one photo, not a data set. {_LAYOUTS}")
+    else:
+        photos, files = _read_sheet(File.at(path), layout, notes.append, labelled=True), [path]
+    if layout.photo_folder and layout.photo_folder.is_file():
+        files.append(layout.photo_folder)
+    return DataSet(tuple(_with_two_splits(photos, path, notes.append)), tuple(notes), tuple(files))
+
+
+def _read_sheet(sheet: File, layout: Layout, tell: Tell, *, labelled: bool) -> list[Photo]:
+    find = beside(Path(sheet.name).parent)
+    folder = layout.photo_folder or (None if isinstance(sheet.source, Path) else sheet.source.archive)
+    if folder:
+        find = among(chain.from_iterable(list_files(folder, tell)), find)
+    return read_manifest(sheet, layout, find, tell, labelled=labelled)
+
+
+def _read_folder(root: Path, layout: Layout, notes: list[str]) -> tuple[list[Photo], list[Path]]:
+    folders = list(list_files(root, notes.append))
+    files = [] if root.is_dir() else [root]
+    on_folders: list[str] = []
+    photos = labelled_photos(root, folders, on_folders.append)
+    sheets = [file for file in next(filter(None, folders), []) if file.suffix in (".csv", ".xlsx")]
+    sheets = [sheet for sheet in sheets if sheet.stem == "manifest"] or sheets
+    species = {photo.species for photo in photos if photo.species}
+    if len(sheets) == 1 and (len(species) < 2 or layout.columns):
+        notes.append(f"The species are read from {sheets[0].name}.")
+        return _read_sheet(sheets[0], layout, notes.append, labelled=True), files or [Path(sheets[0].name)]
+    notes += on_folders
+    if layout.columns and not sheets:
+        notes.append(f"{root} is no sheet, so --column does not apply to it.")
+    if sheets:
+        names = some([sheet.name for sheet in sheets])
+        notes.append(f"{root} is read as a folder. To go by a sheet in it, name that instead: {names}.")
+    if not species:
+        problem = f"No photo in {root} has a species." if photos else f"There are no photos in {root}."
+        raise DataError(" ".join([problem, _LAYOUTS, *notes]))
+    if loose := [photo.name for photo in photos if not photo.species]:
+        notes.append(f"Left out the photos that have no species: {some(loose)}.")
+    return list(_with_organ((photo for photo in photos if photo.species), root, layout)), files
+
+
+def _with_organ(photos: Iterable[Photo], root: Path, layout: Layout) -> Iterator[Photo]:
+    """The name of the folder itself is the last thing to go by."""
+    organ = layout.organ or organ_in(root.stem)
+    return (attrs.evolve(photo, organ=organ) if organ and not photo.organ else photo for photo in photos)
+
+
+def _with_two_splits(photos: list[Photo], path: Path, tell: Tell) -> list[Photo]:
+    splits = {photo.split for photo in photos}
+    if VALIDATION not in splits:
+        return photos
+    split = "train" if "test" in splits else "test"
+    tell(f"The validation photos of {path} count as {split}.")
+    return [attrs.evolve(photo, split=split) if photo.split == VALIDATION else photo for photo in photos]
 
 
 def read_inputs(paths: Sequence[StrPath], layout: Layout | None = None) -> Iterator[Photo]:
-    """The photos to identify, in the order given."""
-    for path in map(Path, paths):
-        yield from _read(path) if path.is_dir() or path.suffix == ".csv" else [Photo(path, str(path))]
+    """The photos to identify, in the order given. Notes go to the logger `barkid`, at the level INFO.
+
+    Sheets and zips are read at once, so that a wrong one fails before any work; folders as they are reached.
+    """
+    layout = layout or Layout()
+    given = [Path(path) for path in paths]
+    several_folders = sum(map(is_listable, given)) > 1
+    sources = [_inputs(path, layout, several_folders) for path in given]
+    return _laid_out(chain.from_iterable(sources), layout, given)
 
 
-def _read(path: Path) -> Iterator[Photo]:
-    if path.is_dir():
-        for file in sorted(path.rglob("*.[jJ][pP][gG]")):
-            parts = file.relative_to(path).parts
-            split = parts[0] if parts[0] in ("train", "test") else None
-            parts = parts[bool(split) :]
-            yield Photo(file, str(file), parts[0], parts[1] if len(parts) > 2 else None, split=split)
-        return
-    for row in csv.DictReader(path.read_text("utf-8-sig").splitlines()):
-        file = path.parent / row.pop("path")
-        yield Photo(file, str(file), **row)
+def _inputs(path: Path, layout: Layout, several_folders: bool) -> Iterable[Photo]:
+    file = File.at(path)
+    if path.suffix.casefold() in {".zip", *SHEET_SUFFIXES} and not os.path.exists(path):  # noqa: PTH110
+        return [Photo(path, file.name)]
+    if is_listable(path):
+        own = path.parent if organ_in(path.stem) else path
+        above = (own.as_posix(),) if several_folders and own.name else ()
+        return _with_organ(input_photos(list_files(path, _log), above, _log), path, layout)
+    if file.suffix not in SHEET_SUFFIXES:
+        return [Photo(path, file.name)]
+    try:
+        photos = _read_sheet(file, layout, _log, labelled=False)
+    except DataError:
+        if file.suffix != ".txt":
+            raise
+        return [Photo(path, file.name)]  # such as the notes that `photos/*` sweeps up
+    shown = shown_spellings(photo.species for photo in photos if photo.species)
+    return [attrs.evolve(photo, species=shown.get(photo.species or "")) for photo in photos]
+
+
+def _laid_out(photos: Iterable[Photo], layout: Layout, given: Sequence[Path]) -> Iterator[Photo]:
+    count, misfits = 0, []
+    for photo in photos:
+        count += 1
+        tree = layout.tree_in(photo.name)
+        if layout.tree_pattern and not tree:
+            misfits.append(photo.name)
+            tree = photo.tree or photo.name
+        elif tree and photo.tree and not photo.species and not photo.row:
+            tree = f"{photo.tree}/{tree}"  # tree 1 in two species' folders is two trees
+        yield attrs.evolve(photo, tree=tree or photo.tree, organ=photo.organ or layout.organ)
+    if misfits:
+        _log(f"The tree pattern '{layout.tree_pattern}' finds no id in {some(misfits)}.")
+    if given and not count:
+        raise DataError(f"There are no photos in {some(given)}.")
+
+
+def _log(note: str) -> None:
+    log.info("%s", note)

@@ -23,6 +23,16 @@ _BACKGROUND_OF_TYPE = {
 
 
 @attrs.frozen(eq=False)
+class Row:
+    """A sheet's row as the user wrote it, with a cell for each heading. All the photos that it names share it."""
+
+    sheet: str
+    number: int
+    headings: tuple[str, ...]
+    cells: tuple[object, ...]
+
+
+@attrs.frozen(eq=False)
 class Photo:
     """One row of a data set. `name` is how output and messages refer to it, as a rule its path."""
 
@@ -36,6 +46,7 @@ class Photo:
     author: str | None = None
     mask: Source | None = None
     extra: Mapping[str, str] = attrs.field(factory=dict)
+    row: Row | None = None
 
     @property
     def background(self) -> str | None:

@@ -1,0 +1,77 @@
+"""Find the photo that a sheet's cell names."""
+
+import os
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from functools import cache
+from pathlib import Path
+
+from barkid.data.listing import File, name_key, stem_and_suffix
+from barkid.photos.sources import PHOTO_SUFFIXES
+
+Finder = Callable[[str], list[File]]
+"""Gives every file that a cell may mean: none if it is missing, and several if it is ambiguous."""
+
+
+def path_in(cell: str, folder: Path) -> Path:
+    """The path that a cell spells out, with either kind of slash."""
+    return folder / cell.replace("\\", "/")
+
+
+def beside(folder: Path) -> Finder:
+    """Follows a path from `folder`. If nothing is there, it forgives case, accents' encoding and a lacking extension."""
+
+    @cache
+    def names_in(parent: Path) -> dict[str, list[str]]:
+        names = defaultdict(list)
+        try:
+            for name in sorted(os.listdir(parent)):  # noqa: PTH208 (only the names are wanted)
+                stem, suffix = stem_and_suffix(name)
+                for key in {stem + suffix, stem} if suffix in PHOTO_SUFFIXES else {stem + suffix}:
+                    names[key].append(name)
+        except (OSError, ValueError):
+            return {}
+        return names
+
+    def find(cell: str) -> list[File]:
+        path = path_in(cell, folder)
+        if os.path.isfile(path):  # noqa: PTH113 (Path.is_file can raise)
+            return [File.at(path)]
+        written = path_in(cell, Path())
+        paths = [folder / written.anchor]
+        for part in written.parts[bool(written.anchor) :]:
+            paths = [each / name for each in paths for name in _spellings(part, names_in(each))]
+        return [File.at(each) for each in paths if os.path.isfile(each)]  # noqa: PTH113
+
+    return find
+
+
+def _spellings(part: str, names: dict[str, list[str]]) -> list[str]:
+    alike = names.get(name_key(part), [])
+    return [part] if part == ".." or part in alike else alike
+
+
+def among(files: Iterable[File], otherwise: Finder) -> Finder:
+    """Looks a name up at any depth, with or without its extension. Folders before the name narrow the choice."""
+    by_name = defaultdict(list)
+    for file in files:
+        if file.is_photo:
+            by_name[file.stem].append(file)
+            by_name[file.stem + file.suffix].append(file)
+
+    def find(cell: str) -> list[File]:
+        *folders, name = (name_key(part) for part in re.split(r"[\\/]+", cell))
+        folders = [part for part in folders if part not in ("", ".", "..")]
+        fitting = [file for file in by_name.get(name, []) if _ends_alike(file.folders, folders)]
+        exact = [file for file in fitting if folders and len(file.folders) == len(folders)]
+        if folders and (spelled_out := otherwise(cell)) and not exact:
+            return spelled_out
+        return exact or fitting or otherwise(cell)
+
+    return find
+
+
+def _ends_alike(found: Iterable[str], written: list[str]) -> bool:
+    """Either may go further up: the sheet may have been written on another computer."""
+    return all(a == b for a, b in zip(map(name_key, reversed(list(found))), reversed(written), strict=False))
