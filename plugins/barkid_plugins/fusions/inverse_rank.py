@@ -14,6 +14,6 @@ class InverseRank(RankFusion):
             cross-validated answers, and kept near equal where those are few.
     """
 
-    citation = "Jović, Hatakeyama, Dong and Hirota 2006, inverse rank position"
+    citation = "Cormack, Clarke and Büttcher 2009, Reciprocal rank fusion (here with k = 0)"
 
     _exponent = -1
