@@ -23,7 +23,7 @@ _ROLE_OF_LOOKALIKE = {
 
 @attrs.frozen
 class Columns:
-    """Positions: of the photos, each with the organ that its column stands for; of each other role; of the rest."""
+    """Positions: of the photos, each with the organ that its column stands for; of the roles; of the rest."""
 
     photos: Mapping[int, str | None]
     roles: Mapping[str, Sequence[int]]
@@ -39,7 +39,7 @@ def known_headings(mapped: Mapping[str, str]) -> set[str]:
 def find_columns(
     sheet: str, headings: Sequence[str], mapped: Mapping[str, str], needs_species: bool, tell: Tell
 ) -> Columns:
-    """The user's own headings come first. A role without one goes to the column of its name, if that is free."""
+    """The user's own headings come first. Any other role goes to the column of its name, if that is free."""
     positions: dict[str, list[int]] = {}
     for at, heading in enumerate(headings):
         if word_key(heading):

@@ -20,7 +20,7 @@ def path_in(cell: str, folder: Path) -> Path:
 
 
 def beside(folder: Path) -> Finder:
-    """Follows a path from `folder`. If nothing is there, it forgives case, accents' encoding and a lacking extension."""
+    """Follows a path from `folder`. If nothing is there, it forgives case and a missing extension."""
 
     @cache
     def names_in(parent: Path) -> dict[str, list[str]]:
@@ -53,7 +53,7 @@ def _spellings(part: str, names: dict[str, list[str]]) -> list[str]:
 
 
 def among(files: Iterable[File], otherwise: Finder) -> Finder:
-    """Looks a name up at any depth, with or without its extension. Folders before the name narrow the choice."""
+    """Looks a name up at any depth, with or without its extension. Folders before it narrow the choice."""
     by_name = defaultdict(list)
     for file in files:
         if file.is_photo:

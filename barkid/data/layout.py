@@ -31,10 +31,10 @@ class Layout:
 
     Attributes:
         organ: the organ of the photos for which the data names none.
-        columns: a sheet's own heading for `path`, `species`, `tree` and so on, or several with commas between.
+        columns: a sheet's own heading for `path`, `species`, `tree` and so on, or several, with commas.
             An organ as the key names columns that hold photos of that organ.
         photo_folder: a folder or zip in which a sheet's photos are looked up by name, at any depth.
-        tree_pattern: a regular expression that finds the tree's id in a file name: its groups, or all of it.
+        tree_pattern: a regular expression whose groups, or whole match, in a file name are the tree's id.
     """
 
     organ: str | None = attrs.field(default=None, converter=attrs.converters.optional(organ_named))

@@ -66,7 +66,14 @@ class File:
         if isinstance(self.source, Path):
             return self.source.open("rb")
         assert self.archive
+        check_compression(self.archive.getinfo(self.source.member))
         return self.archive.open(self.source.member)
+
+
+def check_compression(member: zipfile.ZipInfo) -> None:
+    """zipfile bounds the output of no other methods."""
+    if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+        raise zipfile.BadZipFile("it is unusually compressed, so unpack it first")
 
 
 def stem_and_suffix(name: str) -> tuple[str, str]:
@@ -85,7 +92,7 @@ def is_listable(path: Path) -> bool:
 
 
 def list_files(root: Path, tell: Tell) -> Iterator[list[File]]:
-    """The files of each folder in turn, without junk and hidden files. A folder is read only when it is reached."""
+    """The files of each folder in turn, without junk and hidden files. A folder is read when reached."""
     if root.suffix.casefold() == ".zip" and not root.is_dir():
         return iter(_zip_folders(root))
     return _Walk(root, tell).folders(root, ())

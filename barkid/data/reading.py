@@ -31,13 +31,18 @@ _LAYOUTS = (
 )
 
 
-def read_data(data: Data, layout: Layout | None = None) -> DataSet:
-    """One labelled data set, from one or several folders, zips, manifests or data sets."""
+def read_data(data: Data, layout: Layout | None = None, *, needs_species: bool = True) -> DataSet:
+    """One labelled data set, from one or several folders, zips, manifests or data sets.
+
+    Without `needs_species`, photos that have none are kept.
+    """
     if isinstance(data, DataSet) and layout is None:
         return data
     layout = layout or Layout()
     given = [data] if isinstance(data, DataSet | str | os.PathLike) else data
-    parts = [each if isinstance(each, DataSet) else _read_one(Path(each), layout) for each in given]
+    parts = [
+        each if isinstance(each, DataSet) else _read_one(Path(each), layout, needs_species) for each in given
+    ]
     photos = [photo for part in parts for photo in part.photos]
     if not photos:
         raise DataError(f"No photos were given. {_LAYOUTS}")
@@ -59,14 +64,14 @@ def read_data(data: Data, layout: Layout | None = None) -> DataSet:
     )
 
 
-def _read_one(path: Path, layout: Layout) -> DataSet:
+def _read_one(path: Path, layout: Layout, labelled: bool) -> DataSet:
     notes: list[str] = []
     if is_listable(path):
-        photos, files = _read_folder(path, layout, notes)
+        photos, files = _read_folder(path, layout, labelled, notes)
     elif File.at(path).is_photo:
         raise DataError(f"{path} is one photo, not a data set. {_LAYOUTS}")
     else:
-        photos, files = _read_sheet(File.at(path), layout, notes.append, labelled=True), [path]
+        photos, files = _read_sheet(File.at(path), layout, notes.append, labelled=labelled), [path]
     if layout.photo_folder and layout.photo_folder.is_file():
         files.append(layout.photo_folder)
     return DataSet(tuple(_with_two_splits(photos, path, notes.append)), tuple(notes), tuple(files))
@@ -80,7 +85,9 @@ def _read_sheet(sheet: File, layout: Layout, tell: Tell, *, labelled: bool) -> l
     return read_manifest(sheet, layout, find, tell, labelled=labelled)
 
 
-def _read_folder(root: Path, layout: Layout, notes: list[str]) -> tuple[list[Photo], list[Path]]:
+def _read_folder(
+    root: Path, layout: Layout, labelled: bool, notes: list[str]
+) -> tuple[list[Photo], list[Path]]:
     folders = list(list_files(root, notes.append))
     files = [] if root.is_dir() else [root]
     on_folders: list[str] = []
@@ -88,21 +95,24 @@ def _read_folder(root: Path, layout: Layout, notes: list[str]) -> tuple[list[Pho
     sheets = [file for file in next(filter(None, folders), []) if file.suffix in (".csv", ".xlsx")]
     sheets = [sheet for sheet in sheets if sheet.stem == "manifest"] or sheets
     species = {photo.species for photo in photos if photo.species}
-    if len(sheets) == 1 and (len(species) < 2 or layout.columns):
+    if len(sheets) == 1 and ((labelled and len(species) < 2) or layout.columns):
         notes.append(f"The species are read from {sheets[0].name}.")
-        return _read_sheet(sheets[0], layout, notes.append, labelled=True), files or [Path(sheets[0].name)]
+        return _read_sheet(sheets[0], layout, notes.append, labelled=labelled), files or [
+            Path(sheets[0].name)
+        ]
     notes += on_folders
     if layout.columns and not sheets:
         notes.append(f"{root} is no sheet, so --column does not apply to it.")
     if sheets:
         names = some([sheet.name for sheet in sheets])
         notes.append(f"{root} is read as a folder. To go by a sheet in it, name that instead: {names}.")
-    if not species:
+    if not photos or (labelled and not species):
         problem = f"No photo in {root} has a species." if photos else f"There are no photos in {root}."
         raise DataError(" ".join([problem, _LAYOUTS, *notes]))
-    if loose := [photo.name for photo in photos if not photo.species]:
+    if labelled and (loose := [photo.name for photo in photos if not photo.species]):
         notes.append(f"Left out the photos that have no species: {some(loose)}.")
-    return list(_with_organ((photo for photo in photos if photo.species), root, layout)), files
+        photos = [photo for photo in photos if photo.species]
+    return list(_with_organ(photos, root, layout)), files
 
 
 def _with_organ(photos: Iterable[Photo], root: Path, layout: Layout) -> Iterator[Photo]:

@@ -24,7 +24,7 @@ _BACKGROUND_OF_TYPE = {
 
 @attrs.frozen(eq=False)
 class Row:
-    """A sheet's row as the user wrote it, with a cell for each heading. All the photos that it names share it."""
+    """A sheet's row as the user wrote it, with a cell for each heading. Its photos all share it."""
 
     sheet: str
     number: int

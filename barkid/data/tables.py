@@ -14,7 +14,7 @@ from typing import Any
 
 import attrs
 
-from barkid.data.listing import File, Tell
+from barkid.data.listing import File, Tell, check_compression
 from barkid.data.names import trimmed
 from barkid.data.writing import unguarded
 from barkid.errors import DataError
@@ -104,7 +104,7 @@ def _filled(name: str, rows: Iterable[Cells]) -> dict[int, Cells]:
 
 def _too_many_cells(name: str) -> DataError:
     return DataError(
-        f"{name} has over {MAX_CELLS:,} cells or {MAX_COLUMNS:,} columns, which is the limit. Delete some columns."
+        f"{name} has over {MAX_CELLS:,} cells or {MAX_COLUMNS:,} columns, which is the limit. Delete some."
     )
 
 
@@ -157,11 +157,7 @@ def _workbook_rows(name: str, content: bytes, rate: Rating, tell: Tell) -> dict[
     from openpyxl import load_workbook
 
     try:
-        with zipfile.ZipFile(io.BytesIO(content)) as archive:
-            if sum(member.file_size for member in archive.infolist()) > MAX_UNPACKED_BYTES:
-                raise DataError(
-                    f"{name} unpacks to over {MAX_UNPACKED_BYTES // 2**20} MB, which is the limit. Save it as CSV."
-                )
+        _check_unpacked_size(name, content)
         with (
             warnings.catch_warnings(action="ignore"),  # of styles and drop-down lists that it does not keep
             closing(load_workbook(io.BytesIO(content), read_only=True, data_only=True)) as workbook,
@@ -181,6 +177,20 @@ def _workbook_rows(name: str, content: bytes, rate: Rating, tell: Tell) -> dict[
         raise DataError(
             f"{name} is damaged, locked with a password, or no .xlsx workbook. Save it again as .xlsx or CSV."
         ) from error
+
+
+def _check_unpacked_size(name: str, content: bytes) -> None:
+    with zipfile.ZipFile(io.BytesIO(content)) as archive:
+        members = archive.infolist()
+        if sum(member.file_size for member in members) > MAX_UNPACKED_BYTES:
+            limit = MAX_UNPACKED_BYTES // 2**20
+            raise DataError(f"{name} unpacks to over {limit} MB, which is the limit. Save it as CSV.")
+        for member in members:
+            check_compression(member)
+            # Reading a part whole, as openpyxl does, inflates all of it before its stated size is looked at.
+            with archive.open(member) as part:
+                while part.read(2**20):
+                    pass
 
 
 def _rating(sheet: Any, rate: Rating) -> int:
