@@ -4,13 +4,31 @@ Both are fitted on a kernel matrix. They learn `dual`, with a row for each train
 value for each machine. The machines' margins are `sums(...) + bias`.
 """
 
+import logging
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
 
 from barkid import Array
 
-SHARPNESS = 4.0
+SHARPNESS = 8.0
+"""Of one-vs-one's soft minimum. From 4 to 16 it ranks and calibrates about as well."""
+
+MAX_STEPS = 100_000
+"""For each machine. A large C on species that overlap could otherwise take hours."""
+
+Map = Callable[..., Iterator[Any]]
+
+
+@contextmanager
+def quiet_solver() -> Iterator[None]:
+    """scikit-learn warns of species with a photo or two each, and of the early stop that `_solve` notes."""
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "The number of unique classes|Solver terminated early")
+        yield
 
 
 def _solve(kernel: Array, labels: Array, c: float) -> Any:
@@ -18,14 +36,17 @@ def _solve(kernel: Array, labels: Array, c: float) -> Any:
     from sklearn.svm import SVC
 
     with config_context(assume_finite=True, skip_parameter_validation=True):
-        return SVC(kernel="precomputed", C=c, random_state=0).fit(kernel, labels)
+        machine = SVC(kernel="precomputed", C=c, max_iter=MAX_STEPS, random_state=0).fit(kernel, labels)
+    if machine.fit_status_:
+        logging.getLogger("barkid").info("An SVM was stopped short of its optimum. A lower c settles sooner.")
+    return machine
 
 
 class OneVsAll:
     """A machine for each species, against all the others."""
 
     @staticmethod
-    def fit(kernel: Array, labels: Array, c: float, map_: Any = map) -> tuple[Array, Array]:
+    def fit(kernel: Array, labels: Array, c: float, map_: Map = map) -> tuple[Array, Array]:
         species = np.unique(labels)
         dual, bias = np.zeros((len(labels), len(species))), np.zeros(len(species))
         for at, machine in enumerate(map_(lambda one: _solve(kernel, labels == one, c), species)):
@@ -45,7 +66,7 @@ class OneVsOne:
     """A machine for each pair of species, in the order of `np.triu_indices`, positive for the first."""
 
     @staticmethod
-    def fit(kernel: Array, labels: Array, c: float, map_: Any = map) -> tuple[Array, Array]:
+    def fit(kernel: Array, labels: Array, c: float, map_: Map = map) -> tuple[Array, Array]:
         machine = _solve(kernel, labels, c)
         sign = -1 if len(machine.classes_) == 2 else 1  # scikit-learn turns a lone pair round
         dual = np.zeros((len(labels), len(machine.classes_) - 1), dtype=np.float32)
@@ -63,7 +84,7 @@ class OneVsOne:
 
     @staticmethod
     def scores(margins: Array) -> Array:
-        """A soft minimum of each species' margins over its rivals. Votes would tie, and say little of doubt."""
+        """A soft minimum of each species' margins over its rivals. Votes would tie, and hide doubt."""
         count = round((2 * margins.shape[1]) ** 0.5 + 0.5)
         first, second = np.triu_indices(count, 1)
         against = np.full((len(margins), count, count), -np.inf, dtype=np.float32)

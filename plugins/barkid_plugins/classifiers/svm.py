@@ -1,6 +1,4 @@
-import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
 from itertools import groupby, product
 from operator import itemgetter
 from typing import Literal
@@ -11,11 +9,11 @@ from attrs.validators import ge, gt, le, optional
 
 from barkid import Array, Classifier, DataError, Labelled, State
 from barkid_plugins.classifiers._distances import products, slices, squared_distances, squared_lengths
-from barkid_plugins.classifiers._machines import OneVsAll, OneVsOne
+from barkid_plugins.classifiers._machines import OneVsAll, OneVsOne, quiet_solver
 
-# The values to try on vectors of total variance 1. The first wins ties, and serves where nothing can be tried.
+# To try on vectors of total variance 1. The first wins ties, and serves where there are no folds.
 GAMMAS = (0.5, 0.15, 1.5)
-CS = (10.0, 3.0, 100.0)
+CS = (30.0, 3.0)
 
 Setting = tuple[float, float]
 """Gamma, which is 0 for the linear kernel, and C."""
@@ -25,12 +23,13 @@ Setting = tuple[float, float]
 class Svm(Classifier):
     """A support vector machine, fitted by scikit-learn, that tunes itself by cross-validation by tree.
 
-    Three values of `c` and of `gamma` are tried, unless given. They are placed by the vectors' total variance,
-    and the pair that ranks the right species highest wins. Time and memory grow with the square of the rows.
+    Unless they are given, two values of `c` and three of `gamma` are tried, placed by the vectors' total
+    variance. The pair that ranks the right species highest wins. Memory grows with the square of the rows.
 
     Args:
         kernel: "linear", or "rbf", which is exp(-gamma × squared distance).
-        strategy: a machine for each pair of species, or for each species against the rest.
+        strategy: a machine for each species against the rest, or for each pair of species. In one-vs-one, a
+            species' score is a soft minimum of its margins over its rivals.
         c: the cost of a training error.
         gamma: how fast the RBF kernel falls with distance.
         folds: the number of folds for tuning and calibration.
@@ -40,7 +39,7 @@ class Svm(Classifier):
     citation = "Chang and Lin 2011, LIBSVM: A Library for Support Vector Machines"
 
     kernel: Literal["linear", "rbf"] = "rbf"
-    strategy: Literal["one-vs-one", "one-vs-all"] = "one-vs-one"
+    strategy: Literal["one-vs-all", "one-vs-one"] = "one-vs-all"
     c: float | None = attrs.field(default=None, validator=optional([gt(0), le(1e6)]))
     gamma: float | None = attrs.field(default=None, validator=optional([gt(0), le(1e9)]))
     folds: int = attrs.field(default=3, validator=[ge(2), le(20)])
@@ -94,8 +93,8 @@ class _Problem:
     def __init__(self, svm: Svm, training: Labelled) -> None:
         if (rows := len(training.labels)) > svm.max_rows:
             raise DataError(
-                f"The time and memory of svm grow with the square of its training rows, and {rows:,} are more "
-                f"than its limit of {svm.max_rows:,}. Use the classifier ridge (--set classifier=ridge), or "
+                f"The time and memory of svm grow with the square of its training rows, and {rows:,} are "
+                f"over its limit of {svm.max_rows:,}. Use the classifier ridge (--set classifier=ridge), or "
                 "raise classifier.max_rows."
             )
         self.svm, self.training = svm, training
@@ -130,7 +129,7 @@ class _Problem:
             )
             return (setting, scored[0]), np.concatenate([machines.scores(each) for each in margins])
 
-        with _any_number_of_species():
+        with quiet_solver():
             total = len(settings) * len(training.folds(self.svm.folds))
             scores = dict(training.pool.track("Tuning the SVM", training.pool.map(run, trials()), total))
 
@@ -142,11 +141,11 @@ class _Problem:
 
     def solve(self, setting: Setting) -> State:
         (gamma, c), training, machines = setting, self.training, self.svm.machines
-        with _any_number_of_species():
+        with quiet_solver():
             dual, bias = machines.fit(_kernel(self.compared, gamma), training.labels, c, training.pool.map)
         used = dual.any(axis=1)
         state = {"centre": self.centre, "bias": bias}
-        # With many species, one-vs-one has more machines than support vectors, which are then the smaller form.
+        # With many species, one-vs-one has more machines than support vectors, so those are kept.
         if not gamma and len(bias) <= max(used.sum(), training.species_count):
             parts = slices(len(self.centre), max(len(dual), 2 * len(bias)))
             columns = ((training.vectors[:, part] - self.centre[part]).T for part in parts)
@@ -161,11 +160,3 @@ def _reciprocal_ranks(scores: Array, labels: Array) -> float:
     """The sum of 1 / the true species' rank over the rows that were scored. A tie counts against it."""
     ranks = (scores >= scores[np.arange(len(labels)), labels, None]).sum(axis=1)
     return float((1 / ranks[ranks > 0]).sum())
-
-
-@contextmanager
-def _any_number_of_species() -> Iterator[None]:
-    """scikit-learn takes species with a photo or two each for a regression, and warns."""
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "The number of unique classes")
-        yield

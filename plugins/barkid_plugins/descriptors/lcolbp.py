@@ -16,10 +16,12 @@ CODES = ("cr0", "cr1", "cs", "xcs", "fp")
 class Lcolbp(Descriptor):
     """Light Combination of Local Binary Patterns: five histograms of 4-bit codes at each radius.
 
-    It gives 80 values for each radius and channel, in blocks named like `grey-r3-cs`. The paper does not define
-    the five codes, so they are reconstructed: the two rotations of R-CRLBP, which compare each neighbour with
-    the next but one (cr0, cr1); centre-symmetric LBP (cs); its extended form (xcs); and four-patch LBP with
-    patches of one pixel (fp). A neighbour is the nearest pixel. Only neighbourhoods wholly in the mask count.
+    It gives 80 values for each radius and channel, in blocks named like `grey-r3-cs`. Only neighbourhoods
+    wholly in the mask count.
+
+    The paper does not define the five codes, so they are reconstructed: the two rotations of R-CRLBP, which
+    compare each neighbour with the next but one (cr0, cr1); centre-symmetric LBP (cs); its extended form
+    (xcs); and four-patch LBP with patches of one pixel (fp). A neighbour is the nearest pixel.
 
     Args:
         radii: the distances to the eight neighbours, in pixels.
@@ -87,12 +89,11 @@ def _count_codes(pixels: Array, counted: Array, inner: Array, outer: Array, thre
             beyond, beyond_opposite = pixels[start + outer[p + 1] :], pixels[start + outer[(p + 5) % 8] :]
             bit, high_bit = np.uint8(1 << p), np.uint8(16 << p)
             for x in range(length):
-                symmetric[x] |= (
-                    bit if np.int16(np.int16(here[x]) - np.int16(opposite[x])) > limit else np.uint8(0)
-                )
-            for x in range(length):
-                a, b, c = np.int32(here[x]), np.int32(opposite[x]), np.int32(centre[x])
-                rest[x] |= bit if np.int32(a - b + c + (a - c) * (b - c)) >= 0 else np.uint8(0)
+                step = np.int16(np.int16(here[x]) - np.int16(opposite[x]))
+                symmetric[x] |= bit if step > limit else np.uint8(0)
+            for x in range(length):  # float32 is exact here, and numba would widen integers to 64 bits
+                a, b, c = np.float32(here[x]), np.float32(opposite[x]), np.float32(centre[x])
+                rest[x] |= bit if (a - c) * (b - c) >= b - a - c else np.uint8(0)
             for x in range(length):
                 near = np.uint8(max(here[x], beyond[x]) - min(here[x], beyond[x]))
                 far = np.uint8(max(opposite[x], beyond_opposite[x]) - min(opposite[x], beyond_opposite[x]))
@@ -101,10 +102,14 @@ def _count_codes(pixels: Array, counted: Array, inner: Array, outer: Array, thre
             first_three[np.uint16(symmetric[x] << 8 | contour[x])] += weight[x]
             last_two[rest[x]] += weight[x]
     counts = np.zeros((5, 16), np.int64)
-    for joint in range(16**3):
-        for code in range(3):
-            counts[code, joint >> 4 * code & 15] += first_three[joint]
-    for joint in range(16**2):
-        for code in range(2):
-            counts[3 + code, joint >> 4 * code & 15] += last_two[joint]
+    for joint in range(256):
+        high, low = divmod(joint, 16)
+        total = 0
+        for code in range(16):
+            counts[0, code] += first_three[16 * joint + code]
+            total += first_three[16 * joint + code]
+        counts[1, low] += total
+        counts[2, high] += total
+        counts[3, low] += last_two[joint]
+        counts[4, high] += last_two[joint]
     return counts

@@ -14,7 +14,7 @@ Statistic = Literal["mean", "variance", "entropy", "min", "max", "median", "kurt
 class LateStatistics(Encoder):
     """Replace each named block, a histogram, with a few statistics of its values.
 
-    A block of one or two values is kept whole. Follow this with `standardize`, as the statistics differ in scale.
+    A block of one or two values is kept whole. The statistics differ in scale: `standardize` them next.
 
     Args:
         statistics: which to take, in order. Entropy is in bits, and kurtosis is the excess over a Gaussian's.
