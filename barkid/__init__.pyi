@@ -42,3 +42,4 @@ from .training import extract as extract
 from .training import train as train
 from .recipes.loose import register as register
 from .recipes.loose import register_file as register_file
+from .inspection import inspect as inspect

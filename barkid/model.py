@@ -16,6 +16,7 @@ from barkid.data.names import organ_named, species_key
 from barkid.data.records import Photo
 from barkid.errors import ModelError, PhotoError, suggest
 from barkid.files import StrPath, replacing
+from barkid.modelfile.container import is_container
 from barkid.modelfile.layout import read_model, write_model
 from barkid.parallel import Progress
 from barkid.pipeline.bench import Bench
@@ -151,6 +152,11 @@ def load(source: StrPath | bytes, *, registry: Registry | None = None) -> Model:
             return Model(read_model(file, str(source), registry))
     except OSError as error:
         raise ModelError(f"Cannot read the model {source}: {error.strerror or error}.") from error
+
+
+def names_a_model(path: Path) -> bool:
+    """Whether a path that could also be of photos is meant as a model."""
+    return path.suffix.lower() == ".barkid" or is_container(path)
 
 
 def as_photos(tree: TreeInput, organs: str | Sequence[str | None] | None = None) -> list[Photo]:

@@ -52,9 +52,11 @@ def evaluate(
     """
     import barkid
 
+    checked = [barkid.load_recipe(recipe, overrides) for recipe in recipes]
     dataset = barkid.read_data(data, layout)
+    overrides = () if checked else overrides
     evaluation = barkid.evaluate(
-        dataset, recipes, models=models, overrides=overrides, protocol=protocol, calibrate=calibrate, **work
+        dataset, checked, models=models, overrides=overrides, protocol=protocol, calibrate=calibrate, **work
     )
     if format_ == "json":
         print_json(evaluation.to_dict())
@@ -71,6 +73,14 @@ def print_evaluation(evaluation: "Evaluation") -> None:
         click.echo()
         header = ["recipe", "features", "calibration error", "in shortlist", "shortlist length", "unknown"]
         print_table(header, map(_trust_row, calibrated))
+    by_type = [
+        [score.name, each.type, each.photos, f"{each.first:.3f}", f"{each.inverse_rank:.3f}"]
+        for score in evaluation.results
+        for each in score.clef
+    ]
+    if by_type:
+        click.echo()
+        print_table(["recipe", "image type", "n", "CLEF S (first answer)", "CLEF S (1/rank)"], by_type)
 
 
 def _accuracy_rows(score: "Score") -> Iterator[list[object]]:

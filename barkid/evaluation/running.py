@@ -12,6 +12,7 @@ from barkid.data.names import species_key
 from barkid.data.reading import Data, read_data
 from barkid.data.records import Photo
 from barkid.errors import DataError
+from barkid.evaluation.clef import score_predictions
 from barkid.evaluation.metrics import TOP_K, Prediction, measure
 from barkid.evaluation.scores import Cost, Evaluation, Score
 from barkid.evaluation.splits import Plan, Protocol, make_plan, photos_in_play
@@ -208,6 +209,7 @@ def _score(entrant: _Entrant, calibrated: bool, seed: int) -> Score:
             organ: measure(mine, calibrated=calibrated, seed=seed) for organ, mine in sorted(by_organ.items())
         },
         per_tree=measure(trees, calibrated=calibrated, seed=seed) if trees else None,
+        clef=score_predictions(entrant.predictions) if entrant.predictions[0].photo.author else (),
         cost=entrant.cost,
         predictions=tuple(entrant.predictions),
         tree_predictions=tuple(trees),

@@ -5,6 +5,7 @@ from typing import Any
 
 import attrs
 
+from barkid.evaluation.clef import ClefScore
 from barkid.evaluation.metrics import Metrics, Prediction
 from barkid.recipes.recipe import Recipe
 
@@ -19,7 +20,10 @@ class Cost:
 
 @attrs.frozen(eq=False, kw_only=True)
 class Score:
-    """One recipe's or model's figures. `per_tree` is None without tree ids; `features` is its vector's length."""
+    """One recipe's or model's figures. `features` is the length of its vectors.
+
+    `per_tree` is None without tree ids, and `clef` (the score S, by image type) is empty without authors.
+    """
 
     name: str
     recipe: Recipe
@@ -27,6 +31,7 @@ class Score:
     per_photo: Metrics
     per_organ: Mapping[str, Metrics]
     per_tree: Metrics | None
+    clef: tuple[ClefScore, ...]
     cost: Cost | None
     predictions: tuple[Prediction, ...] = attrs.field(repr=False)
     tree_predictions: tuple[Prediction, ...] = attrs.field(repr=False)
@@ -38,6 +43,7 @@ class Score:
             **self.per_photo.to_dict(),
             "per_organ": {organ: metrics.to_dict() for organ, metrics in self.per_organ.items()},
             "per_tree": self.per_tree and self.per_tree.to_dict(),
+            **({"clef": [attrs.asdict(each) for each in self.clef]} if self.clef else {}),
             **(attrs.asdict(self.cost) if self.cost else {}),
         }
 

@@ -12,6 +12,7 @@ from barkid.errors import DataError, suggest
 from barkid.pipeline.collection import Collection
 
 DEFAULT_FOLDS = 5
+_SHARES_OF_TREES = 3
 _COLUMNS = ("organ", "type", "author")
 
 
@@ -40,12 +41,12 @@ class Protocol:
 class Plan:
     """`rounds[repeat, row]` is the fold that scores a row, or -1 if it only trains.
 
-    No fold trains on a row whose number in `kept_apart` is also that of a row that it scores.
+    Each of `kept_apart` numbers the rows, as by tree. No fold trains on a number that it scores.
     """
 
     description: str
     rounds: Array
-    kept_apart: Array
+    kept_apart: tuple[Array, ...]
     leaky: bool
     notes: tuple[str, ...] = ()
     shared_with_training: int = 0
@@ -57,7 +58,8 @@ class Plan:
         for folds in self.rounds:
             for fold in np.unique(folds[folds >= 0]):
                 scored = np.flatnonzero(folds == fold)
-                yield np.flatnonzero(~np.isin(self.kept_apart, self.kept_apart[scored])), scored
+                barred = [np.isin(numbers, numbers[scored]) for numbers in self.kept_apart]
+                yield np.flatnonzero(~np.any(barred, axis=0)), scored
 
 
 def photos_in_play(photos: tuple[Photo, ...], protocol: Protocol) -> tuple[tuple[Photo, ...], list[str]]:
@@ -83,11 +85,11 @@ def make_plan(collection: Collection, protocol: Protocol, seed: int) -> Plan:
     available = len(np.unique(units))
     if available < 2:
         raise DataError(f"All photos have the same {by}, so none can be held out.")
+    labels = np.array([photo.species for photo in collection.photos])
     if protocol.leave_one_out:
         rounds, description = units[None], f"leave one {by} out"
     else:
         count = min(protocol.folds or DEFAULT_FOLDS, available)
-        labels = np.array([photo.species for photo in collection.photos])
         rounds = np.array(
             [assign_folds(labels, units, count, seed + repeat) for repeat in range(protocol.repeats)]
         )
@@ -97,13 +99,17 @@ def make_plan(collection: Collection, protocol: Protocol, seed: int) -> Plan:
     if by == "photo":
         shared = int(_in_several(collection.groups, rounds[0]).sum())
         note = f"Splitting by photo is leaky: {shared} photos are scored with their own tree in training."
-        return Plan(f"{description} (leaky)", rounds, each_alone, True, (note,), shared)
-    notes = []
-    if spanning := int(_in_several(collection.groups, units).sum()):
-        notes.append(
-            f"{spanning} photos are of trees with more than one {by}. No fold trains on a tree that it scores."
-        )
-    return Plan(description, rounds, collection.groups, False, tuple(notes))
+        return Plan(f"{description} (leaky)", rounds, (each_alone,), True, (note,), shared)
+    spanning = _in_several(collection.groups, units)
+    if not spanning.any():
+        return Plan(description, rounds, (collection.groups,), False)
+    # A tree photographed in each season would be on both sides, or else leave nothing to train on.
+    share = np.where(spanning, assign_folds(labels, collection.groups, _SHARES_OF_TREES, seed), 0)
+    note = (
+        f"{spanning.sum()} photos are of trees with more than one {by}. So each fold is scored in "
+        f"{_SHARES_OF_TREES} parts, each trained without its own {by} and without its own trees."
+    )
+    return Plan(description, rounds * _SHARES_OF_TREES + share, (collection.groups, units), False, (note,))
 
 
 def _in_several(groups: Array, units: Array) -> Array:
@@ -126,7 +132,7 @@ def _given_split(collection: Collection, is_test: Array) -> Plan:
     shared = int((by_id | alike).sum())
     description = "the given split" + (" (leaky)" if shared else "")
     rounds = np.where(is_test, 0, -1)[None]
-    return Plan(description, rounds, is_test.astype(int), bool(shared), tuple(notes), shared)
+    return Plan(description, rounds, (is_test,), bool(shared), tuple(notes), shared)
 
 
 def _column(photo: Photo, name: str) -> str:

@@ -5,6 +5,8 @@ import json
 import math
 import zipfile
 from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
 from typing import Any, BinaryIO
 from urllib.parse import quote, unquote
 
@@ -58,7 +60,7 @@ def read_container(file: BinaryIO, name: str) -> tuple[dict[str, Any], dict[str,
         with zipfile.ZipFile(file) as archive:
             manifest = _manifest(archive, name, size)
             states: dict[str, dict[str, Array]] = {}
-            for member in set(manifest["arrays"]):
+            for member in dict.fromkeys(manifest["arrays"]):
                 path, _, array = member.removesuffix(".npy").rpartition("/")
                 states.setdefault(path, {})[unquote(array)] = _array(_read(archive, member))
     except ModelError:
@@ -66,6 +68,13 @@ def read_container(file: BinaryIO, name: str) -> tuple[dict[str, Any], dict[str,
     except Exception as error:  # zipfile, zlib, json and NumPy each have their own ways to fail
         raise damaged(name, error) from error
     return manifest, states
+
+
+def is_container(path: Path) -> bool:
+    """Whether a file looks like a model, whatever its name."""
+    with suppress(OSError, zipfile.BadZipFile), zipfile.ZipFile(path) as archive:
+        return archive.namelist()[:1] == [_MANIFEST]
+    return False
 
 
 def damaged(name: str, error: Exception) -> ModelError:

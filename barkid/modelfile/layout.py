@@ -1,7 +1,7 @@
 """Lay a trained recipe out as a manifest and named states, and put it together again."""
 
-from collections.abc import Mapping
-from itertools import combinations, count
+from collections.abc import Iterable, Mapping
+from itertools import combinations
 from typing import Any, BinaryIO
 
 import attrs
@@ -49,6 +49,7 @@ class _Manifest:
     name: str
     recipe: dict[str, Any]
     components: tuple[_Needed, ...]
+    bundled: tuple[str | None, ...]
     species: tuple[str, ...]
     trained_on: Provenance
     experts: dict[str, _ExpertEntry]
@@ -59,11 +60,16 @@ class _Manifest:
 def write_model(trained: Trained, file: BinaryIO, *, bundle: bool = False) -> None:
     registry = trained.recipe.registry
     states: dict[str, State] = {}
-    numbers = count()
+    bundled: list[str | None] = []
 
     def export(component: Component) -> Component:
         with registry.blaming(component):
-            portable, states[f"bundled/{next(numbers)}"] = component.export(bundle)
+            portable, arrays = component.export(bundle)
+        # Components that hand over the very same arrays, such as one backbone's weights, share one copy.
+        path = next((path for path, state in states.items() if state is arrays), f"bundled/{len(states)}")
+        if arrays:
+            states[path] = arrays
+        bundled.append(path if arrays else None)
         return portable
 
     recipe = replace_components(trained.recipe, export)
@@ -79,6 +85,7 @@ def write_model(trained: Trained, file: BinaryIO, *, bundle: bool = False) -> No
         components=tuple(
             dict.fromkeys(_Needed(e.kind, e.name, version, e.package) for e, version in entries)
         ),
+        bundled=tuple(bundled),
         species=trained.species,
         trained_on=trained.provenance,
         experts={key: _store(expert, f"experts/{key}", states) for key, expert in trained.experts.items()},
@@ -108,7 +115,7 @@ def read_model(file: BinaryIO, name: str, registry: Registry) -> Trained:
         manifest = cattrs.Converter(detailed_validation=False).structure(table, _Manifest)
         for needed in manifest.components:
             _require(needed, name, registry)
-        recipe = _restored(parse_recipe(manifest.recipe, manifest.name, registry), states)
+        recipe = _restored(parse_recipe(manifest.recipe, manifest.name, registry), manifest.bundled, states)
         experts = {
             key: _expert(chain, manifest.experts[key], f"experts/{key}", states)
             for key, chain in recipe.chains.items()
@@ -159,12 +166,12 @@ def _require(needed: _Needed, name: str, registry: Registry) -> None:
         )
 
 
-def _restored(recipe: Recipe, states: Mapping[str, State]) -> Recipe:
-    numbers = count()
+def _restored(recipe: Recipe, bundled: Iterable[str | None], states: Mapping[str, State]) -> Recipe:
+    paths = iter(bundled)
 
     def restore(component: Component) -> Component:
-        arrays = states.get(f"bundled/{next(numbers)}")
-        return component.restore(arrays) if arrays else component
+        path = next(paths)
+        return component.restore(states[path]) if path else component
 
     return pinned(replace_components(recipe, restore))
 

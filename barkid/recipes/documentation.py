@@ -27,7 +27,7 @@ def parameter_table(component: type[Component], registry: Registry) -> list[Para
     for field in parameters(component):
         default = field.default
         if isinstance(default, attrs.Factory):  # type: ignore[arg-type]
-            default = attrs.NOTHING if default.takes_self else default.factory()  # type: ignore[union-attr]
+            default = None if default.takes_self else default.factory()  # type: ignore[union-attr]
         shown = (
             "needed"
             if default is attrs.NOTHING

@@ -51,6 +51,7 @@ class Registry:
     def __init__(self) -> None:
         self.entries: dict[tuple[str, str], Entry] = {}
         self.recipes: dict[str, NamedRecipe] = {}
+        self.tables: dict[str, list[str]] = {}  # the recipes that are the rows of a paper's table
         self.problems: list[str] = []
         self._loaded: dict[type, tuple[Entry, str]] = {}
 
@@ -63,6 +64,7 @@ class Registry:
             registry.add_plugin(partial(import_module, module), BUILT_IN)
         for name, table in catalogue["recipes"].items():
             registry.add_recipe(name, table, BUILT_IN)
+        registry.tables = catalogue["tables"]
         for point in sorted(entry_points(group="barkid"), key=lambda point: (point.name, point.value)):
             registry.add_plugin(point.load, point.dist.name if point.dist else point.module)
         return registry

@@ -1,6 +1,7 @@
 """Find a recipe's table, and fold `extends` and `--set` into it."""
 
 import copy
+import json
 import re
 import tomllib
 from collections.abc import Mapping
@@ -94,7 +95,8 @@ def _parse_toml(content: bytes, path: Path) -> Table:
     if len(content) > MAX_RECIPE_BYTES:
         raise RecipeError(f"{path} is over {MAX_RECIPE_BYTES // 1024} kB, which no recipe is.")
     try:
-        return tomllib.loads(content.decode("utf-8-sig"))
+        # TOML begins with ASCII or a byte order mark, just as JSON does, so JSON's rule finds its Unicode form.
+        return tomllib.loads(content.decode(json.detect_encoding(content)))
     except UnicodeDecodeError as error:
         raise RecipeError(f"{path} is not UTF-8 text. Save it with the encoding UTF-8.") from error
     except (ValueError, RecursionError) as error:

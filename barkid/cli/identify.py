@@ -1,0 +1,187 @@
+import sys
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from itertools import chain, tee
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from barkid.cli import _answers
+from barkid.cli._options import PATH, layout_options, named_files, running_options
+from barkid.cli._output import note
+from barkid.errors import DataError, PhotoError
+from barkid.files import check_output, replacing
+
+if TYPE_CHECKING:
+    from barkid import Layout, Model, Photo
+    from barkid.parallel import Progress
+
+_FORMATS = ("table", "csv", "json", "jsonl", "xlsx", "clef")
+
+
+@click.command()
+@click.argument("inputs", nargs=-1, required=True, type=PATH, metavar="INPUT...")
+@click.option("-m", "--model", required=True, metavar="MODEL", help="A model file.")
+@click.option(
+    "-k", "--top-k", type=click.IntRange(min=1), default=5, show_default=True, help="Species to list."
+)
+@click.option(
+    "--per-tree", is_flag=True, help="One answer for each tree id, each subfolder, and the loose photos."
+)
+@click.option(
+    "--organ", "organs", multiple=True, help="The organ of all the photos; or repeat it, once for each photo."
+)
+@click.option(
+    "--species",
+    multiple=True,
+    metavar="NAMES|FILE",
+    help="Answer among these only: names with commas, or a file with one a line.",
+)
+@click.option(
+    "--format", "format_", type=click.Choice(_FORMATS), help="By default a table, or as the name of -o ends."
+)
+@click.option("-o", "--output", type=PATH, metavar="FILE", help="Write the results here.")
+@layout_options
+@running_options
+def identify(
+    inputs: tuple[Path, ...],
+    model: str,
+    top_k: int,
+    per_tree: bool,
+    organs: tuple[str, ...],
+    species: tuple[str, ...],
+    format_: str | None,
+    output: Path | None,
+    layout: "Layout",
+    workers: int | None,
+    progress: "Progress | None",
+) -> None:
+    """Name the species in photos.
+
+    INPUT is photos, folders, zips, or a CSV or Excel sheet that lists photos.
+    """
+    import barkid
+    from barkid.data.reading import read_inputs
+    from barkid.photos.sources import PHOTO_SUFFIXES
+
+    suffix = output.suffix.lower() if output else ""
+    format_ = format_ or (suffix[1:] if suffix[1:] in _FORMATS else "table")
+    if suffix in PHOTO_SUFFIXES or (format_ == "xlsx" and not output):
+        raise click.BadParameter("name a file for the results, such as results.xlsx.", param_hint="--output")
+    loaded = barkid.load(model)
+    allowed = _species_list(species, loaded) if species else None
+    photos: Iterable[Photo] = read_inputs(inputs, layout)
+    listed: list[Photo] = []
+    if (
+        per_tree
+        or len(organs) > 1
+        or progress
+        or any(path.suffix.lower() not in PHOTO_SUFFIXES and path.is_file() for path in inputs)
+    ):
+        photos = listed = list(photos)  # folders alone are streamed, whatever their size
+    if output:
+        sources = (
+            source for photo in listed for source in (photo.source, photo.mask) if isinstance(source, Path)
+        )
+        check_output(output, chain(inputs, named_files(), map(Path, species), sources))
+    if organs:
+        photos = _with_organs(photos, organs, len(listed))
+    trees = _trees(photos) if per_tree else ([photo] for photo in photos)
+    # Rows that stream to the terminal are their own progress, and a bar would tear them.
+    shown = progress if output or not sys.stdout.isatty() else None
+    given, asked = tee(trees)
+    results = loaded.identify_many(
+        list(asked) if shown else asked, species=allowed, top_k=top_k, workers=workers, progress=shown
+    )
+    failed = 0
+
+    def answers() -> Iterator[_answers.Answer]:
+        nonlocal failed
+        for tree, result in zip(given, results, strict=True):
+            failed += len(result.errors)
+            yield tree, result
+
+    _write(answers(), format_, output, min(top_k, len(loaded.species)), listed)
+    if failed:
+        raise PhotoError(f"{failed} of the photos could not be used. The results say which, and why.")
+
+
+def _with_organs(photos: Iterable["Photo"], organs: Sequence[str], count: int) -> Iterator["Photo"]:
+    import attrs
+
+    from barkid.data.names import organ_named
+
+    named = [organ_named(word) for word in organs]
+    if len(named) == 1:
+        return (attrs.evolve(photo, organ=photo.organ or named[0]) for photo in photos)
+    if len(named) != count:
+        raise click.BadParameter(
+            f"give it once, or once for each of the {count} photos.", param_hint="--organ"
+        )
+    return (attrs.evolve(photo, organ=organ) for photo, organ in zip(photos, named, strict=True))
+
+
+def _trees(photos: Iterable["Photo"]) -> list[list["Photo"]]:
+    """The photos of each tree, in order of first mention. A sheet's row with no id is a tree of its own."""
+    trees: dict[Hashable, list[Photo]] = {}
+    for photo in photos:
+        trees.setdefault((photo.species, photo.tree) if photo.tree else id(photo.row), []).append(photo)
+    return list(trees.values())
+
+
+def _species_list(given: Sequence[str], model: "Model") -> list[str]:
+    from barkid.data.names import species_key
+    from barkid.data.species_lists import read_species_list
+
+    names = []
+    for item in given:
+        if Path(item).suffix.lower() in (".txt", ".csv", ".tsv", ".xlsx") or (
+            "," not in item and Path(item).is_file()
+        ):
+            names += read_species_list(Path(item))
+        else:
+            names += filter(None, map(str.strip, item.split(",")))
+    if not names:
+        raise DataError("--species lists no species.")
+    known = set(map(species_key, model.species))
+    if absent := [name for name in names if species_key(name) not in known]:
+        note(
+            f"The model does not know {len(absent)} of the listed species: {', '.join(absent[:10])}{', …' * (len(absent) > 10)}."
+        )
+    return names
+
+
+def _write(
+    answers: Iterable[_answers.Answer],
+    format_: str,
+    output: Path | None,
+    top_k: int,
+    inputs: Sequence["Photo"],
+) -> None:
+    from barkid.data.writing import csv_line, write_table
+
+    results = (result for _, result in answers)
+    lines: Iterable[str]
+    if format_ in ("csv", "xlsx"):
+        header, rows = _answers.sheet(answers, top_k, inputs)
+        if output:
+            with replacing(output) as file:
+                write_table(file, f".{format_}", header, rows)
+            return
+        lines = map(csv_line, chain([header], rows))
+    elif format_ == "clef":
+        from barkid.evaluation.clef import run_lines
+
+        lines = (
+            f"{line}\n" for line in run_lines((photo, result) for tree, result in answers for photo in tree)
+        )
+    else:
+        lines = {"table": _answers.table_lines, "json": _answers.json_lines, "jsonl": _answers.jsonl_lines}[
+            format_
+        ](results)
+    if output:
+        with replacing(output) as file:
+            file.writelines(line.encode(errors="backslashreplace") for line in lines)
+    else:
+        for line in lines:
+            click.echo(line, nl=False)

@@ -1,0 +1,100 @@
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from barkid.cli._options import PATH, data_options, named_files, recipe_option, running_options, set_option
+from barkid.cli._output import note, percent, print_table, printable
+from barkid.errors import PhotoError
+from barkid.files import check_output
+
+if TYPE_CHECKING:
+    from barkid import Layout, Model
+    from barkid.parallel import Progress
+
+
+@click.command()
+@click.argument("inputs", nargs=-1, type=PATH, metavar="[MODEL | INPUT...]")
+@recipe_option()
+@click.option("-m", "--model", metavar="MODEL", help="Use this model's recipe.")
+@set_option
+@click.option("-o", "--output", type=PATH, metavar="SHEET.png", help="Write a contact sheet of the masks.")
+@click.option(
+    "--most",
+    type=click.IntRange(1, 2000),
+    default=48,
+    show_default=True,
+    help="Photos to take, evenly spread.",
+)
+@data_options
+@running_options
+def inspect(
+    inputs: tuple[Path, ...],
+    recipe: str | None,
+    model: str | None,
+    overrides: tuple[str, ...],
+    output: Path | None,
+    most: int,
+    layout: "Layout",
+    workers: int | None,
+    progress: "Progress | None",
+) -> None:
+    """Show what a model holds, or what a recipe makes of photos: masks and descriptions."""
+    import barkid
+    from barkid.data.reading import read_inputs
+    from barkid.model import names_a_model
+    from barkid.pipeline.routing import default_recipe
+
+    if len(inputs) == 1 and not model and names_a_model(inputs[0]):
+        model, inputs = str(inputs[0]), ()
+    if not inputs:
+        if not model:
+            raise click.UsageError("Name a model, or some photos.")
+        print_card(barkid.load(model))
+        return
+    photos = list(read_inputs(inputs, layout))
+    if output:
+        if output.suffix.lower() != ".png":
+            raise click.BadParameter("the sheet is a PNG, so end its name in .png.", param_hint="--output")
+        check_output(
+            output, [*inputs, *named_files(), *(p.source for p in photos if isinstance(p.source, Path))]
+        )
+    chosen = barkid.load(model).recipe if model else recipe or default_recipe(photos)
+    if len(photos) > most:
+        note(f"Taking {most} of the {len(photos)} photos; --most changes that.")
+        photos = [photos[at * len(photos) // most] for at in range(most)]
+    inspection = barkid.inspect(photos, chosen, overrides=overrides, workers=workers, progress=progress)
+    rows = [
+        [
+            seen.photo,
+            seen.branch,
+            "{}×{}".format(*seen.size),
+            "empty, so whole" if seen.empty_mask else f"{seen.kept:.0%}",
+            f"{seen.length} values"
+            if seen.points is None
+            else f"{seen.points} points of {seen.length} values",
+        ]
+        for seen in inspection.seen
+    ]
+    print_table(["photo", "branch", "size", "mask", "description"], rows)
+    if output and inspection.seen:
+        inspection.save(output)
+        note(f"Saved {output}.")
+    if inspection.errors:
+        raise PhotoError("\n".join(inspection.errors))
+
+
+def print_card(model: "Model") -> None:
+    facts = model.trained_on
+    lines = [
+        f"Recipe: {model.recipe.name}. {model.recipe.about}",
+        f"Trained by barkid {facts.barkid}, with seed {facts.seed}, on {facts.photos} photos of {facts.trees} trees.",
+        f"Organs: {', '.join(facts.organs) or 'not declared'}.",
+    ]
+    for organ, accuracy in model.accuracy.items():
+        which = f" ({organ})" if len(model.accuracy) > 1 else ""
+        lines.append(
+            f"Top-1 on training trees left out in turn{which}: {'not measured' if accuracy is None else f'{percent(accuracy)}%'}."
+        )
+    click.echo("\n".join(map(printable, lines)) + "\n")
+    print_table([f"species ({len(model.species)})", "photos"], facts.photos_of_species.items())
