@@ -1,0 +1,50 @@
+"""The two facts that barkid takes from EXIF. Pillow's reader warns of flaws, which a library cannot mute."""
+
+import struct
+from contextlib import suppress
+from datetime import UTC, datetime
+
+import attrs
+
+_ORIENTATION, _CAMERA_DIRECTORY, _TIME_TAKEN, _TIME_DIGITIZED = 0x0112, 0x8769, 0x9003, 0x9004
+_ENTRY_BYTES, _TIME_BYTES, _SHORT = 12, 19, 3
+
+
+@attrs.frozen
+class Exif:
+    """`taken` is the camera's clock in seconds since 1970, in whatever time zone it was set to."""
+
+    orientation: int = 1
+    taken: float | None = None
+
+
+def read_exif(block: bytes) -> Exif:
+    """Whatever can be read from an EXIF block or a TIFF file, however damaged."""
+    block = block.removeprefix(b"Exif\0\0").removeprefix(b"Exif\0\0")
+    order = {b"II": "<", b"MM": ">"}.get(block[:2])
+    if order is None or len(block) < 8:
+        return Exif()
+    tags = _directory(block, order, struct.unpack_from(f"{order}I", block, 4)[0])
+    if _CAMERA_DIRECTORY in tags:
+        tags = _directory(block, order, tags[_CAMERA_DIRECTORY]) | tags
+    orientation = tags.get(_ORIENTATION, 1)
+    start = tags.get(_TIME_TAKEN) or tags.get(_TIME_DIGITIZED)
+    taken = _seconds(block[start : start + _TIME_BYTES]) if start else None
+    return Exif(orientation if 1 <= orientation <= 8 else 1, taken)
+
+
+def _directory(block: bytes, order: str, start: int) -> dict[int, int]:
+    """Each tag's number, or where its text starts, up to where the block is cut off."""
+    tags: dict[int, int] = {}
+    with suppress(struct.error):
+        for entry in range(struct.unpack_from(f"{order}H", block, start)[0]):
+            tag, kind, _, value = struct.unpack_from(f"{order}HHI4s", block, start + 2 + entry * _ENTRY_BYTES)
+            tags.setdefault(tag, struct.unpack_from(order + ("H" if kind == _SHORT else "I"), value)[0])
+    return tags
+
+
+def _seconds(text: bytes) -> float | None:
+    try:
+        return datetime.strptime(text.decode(), "%Y:%m:%d %H:%M:%S").replace(tzinfo=UTC).timestamp()
+    except ValueError:
+        return None
