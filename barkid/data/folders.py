@@ -19,6 +19,8 @@ from barkid.errors import DataError
 _PAPERWORK = {*SHEET_SUFFIXES, ".xml", ".xmp", ".aae", ".md", ".json", ".toml", ".html", ".pdf", ".barkid"}
 _PAPERWORK_STEMS = {"readme", "license", "licence"}
 _MASK_ENDINGS = ("-mask", "_mask")
+_BINOMIAL = re.compile(r"[A-Z][a-z]+ ([x×] ?)?[a-z-]+")
+_ONE_FOLDER = "name one folder that holds all the species, or use a manifest."
 
 
 @attrs.frozen
@@ -147,6 +149,10 @@ def _named_by_folders(root: Path, pairs: Sequence[tuple[File, Photo]], tell: Tel
     if wrappers:
         tell(f"{root} holds only {'/'.join(wrappers)}, so the folders in that are taken as the species.")
     skip = len(wrappers)
+    names = {place.labels[skip] for place in places.values() if place.labels[skip:]}
+    above = tidy(wrappers[-1] if wrappers else root.name)
+    if names and _BINOMIAL.fullmatch(above) and all(re.search(r"\d", name) for name in names):
+        tell(f"{some(sorted(names))} are taken as species. If they are trees of {above}, {_ONE_FOLDER}")
     if split_folders:
         _refuse_strays(root, places, skip)
     if deep := sorted("/".join(path) for path, place in places.items() if len(place.labels) > skip + 2):

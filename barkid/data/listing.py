@@ -30,6 +30,7 @@ _JUNK = {
     "system volume information",
 }
 _NAME_IS_UTF8 = 0x800
+_ZIP64_END_BYTES = 98
 _UNREADABLE = (OSError, ValueError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error)
 
 
@@ -165,6 +166,7 @@ def _is_folder(entry: os.DirEntry[str]) -> bool:
 
 def _zip_folders(path: Path) -> list[list[File]]:
     try:
+        _check_size(path, _declared_members(path), 0)
         archive = zipfile.ZipFile(path)
     except _UNREADABLE as error:
         raise DataError(f"Cannot read the zip {path}: {_reason(error)}. Copy or make it again.") from error
@@ -180,6 +182,14 @@ def _zip_folders(path: Path) -> list[list[File]]:
     return [
         [folders[parts][name] for name in sorted(folders[parts], key=trimmed)] for parts in sorted(folders)
     ]
+
+
+def _declared_members(path: Path) -> int:
+    """The count at the end of a large zip, or 0. zipfile gives it only after it has read every entry."""
+    with path.open("rb") as file:
+        file.seek(max(0, file.seek(0, os.SEEK_END) - _ZIP64_END_BYTES))
+        end = file.read()
+    return int.from_bytes(end[32:40], "little") if end.startswith(b"PK\x06\x06") else 0
 
 
 def _member_name(member: zipfile.ZipInfo) -> str:

@@ -47,12 +47,12 @@ def tidy(name: str) -> str:
 
 def word_key(word: str) -> str:
     """Equal for all spellings of one heading or keyword."""
-    return tidy(word).casefold()
+    return tidy(unicodedata.normalize("NFKC", word)).casefold()
 
 
 def species_key(name: str) -> str:
     """Equal for all spellings of one species."""
-    plain = unicodedata.normalize("NFKC", name).replace("×", " x ").replace("’", "'").replace("\u2018", "'")
+    plain = trimmed(name).replace("×", " x ").replace("’", "'").replace("\u2018", "'")
     return word_key(_HYPHEN_IN_A_NAME.sub(" ", plain))
 
 

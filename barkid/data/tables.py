@@ -131,10 +131,13 @@ def _text_rows(name: str, text: str, rate: Rating) -> Iterator[Cells]:
         delimiter = max(_DELIMITERS, key=lambda each: _fit(text[:_ENOUGH_FOR_A_HEADER], each, rate))
     if text.count(delimiter) > MAX_CELLS:
         raise _too_many_cells(name)
-    done = 0
+    lines, done, start = io.StringIO(text, newline=""), 0, 0
     try:
-        for cells in _csv_reader(text, delimiter, strict=True):
-            done += 1
+        for cells in csv.reader(lines, delimiter=delimiter, skipinitialspace=True):
+            record = text[start : lines.tell()].rstrip("\r\n")
+            if "\n" in record or "\r" in record:  # a stray quotation mark must not swallow rows unseen
+                list(csv.reader([record], delimiter=delimiter, skipinitialspace=True, strict=True))
+            done, start = done + 1, lines.tell()
             yield [unguarded(cell) for cell in cells]
     except csv.Error as error:
         raise DataError(
@@ -142,14 +145,9 @@ def _text_rows(name: str, text: str, rate: Rating) -> Iterator[Cells]:
         ) from error
 
 
-def _csv_reader(text: str, delimiter: str, *, strict: bool) -> Iterator[list[str]]:
-    return csv.reader(
-        io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True, strict=strict
-    )
-
-
 def _fit(start: str, delimiter: str, rate: Rating) -> tuple[int, int]:
-    rows = islice(filter(any, _csv_reader(start, delimiter, strict=False)), HEADER_WITHIN)
+    reader = csv.reader(io.StringIO(start, newline=""), delimiter=delimiter, skipinitialspace=True)
+    rows = islice((cells for cells in reader if any(cells)), HEADER_WITHIN)
     return max((_likeness(cells, rate) for cells in rows), default=(0, 0))
 
 

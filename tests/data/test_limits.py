@@ -1,0 +1,97 @@
+"""Input past a limit is refused, in a process whose memory and CPU time are capped."""
+
+import io
+import struct
+import sys
+import zipfile
+
+import pytest
+
+from barkid.data.clef_xml import MAX_XML_BYTES
+from barkid.data.listing import MAX_DEPTH, MAX_FILES
+from barkid.data.tables import MAX_CELLS, MAX_COLUMNS, MAX_ROWS, MAX_SHEET_BYTES, MAX_UNPACKED_BYTES
+from barkid.data.writing import write_table
+from barkid.evaluation.clef import MAX_RUN_BYTES
+from support import run_capped, run_python
+
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the caps need Linux")
+
+
+def refusal(path, call="read_data(sys.argv[1])"):
+    code = f"""
+        import sys
+        from barkid import DataError, read_data
+        from barkid.evaluation.clef import read_run
+        try:
+            {call}
+        except DataError as error:
+            print(error)
+    """
+    return run_capped(code, path, megabytes=800, seconds=15)
+
+
+def sparse(path, size):
+    with path.open("wb") as file:
+        file.truncate(size)
+    return path
+
+
+def test_sheet_size(tmp_path):
+    assert "is over 64 MB" in refusal(sparse(tmp_path / "m.csv", 40 * MAX_SHEET_BYTES))
+
+
+@pytest.mark.parametrize(
+    ("unit", "count", "message"),
+    [("a.jpg,Oak\n", MAX_ROWS, "rows"), ("a,", MAX_COLUMNS + 1, "columns"), (",", MAX_CELLS, "cells")],
+)
+def test_rows_columns_and_cells(tmp_path, unit, count, message):
+    (tmp_path / "m.csv").write_text("path,species\n" + unit * count)
+    assert f" {message}" in refusal(tmp_path / "m.csv").partition(" has over ")[2]
+
+
+def test_workbook_inflation(tmp_path):
+    with (tmp_path / "m.xlsx").open("wb") as file:
+        write_table(file, ".xlsx", ["path", "species"], [["a.jpg", "Oak"]])
+    with (
+        zipfile.ZipFile(tmp_path / "m.xlsx", "a", zipfile.ZIP_DEFLATED, compresslevel=1) as archive,
+        archive.open("xl/padding.xml", "w") as part,
+    ):
+        for _ in range(MAX_UNPACKED_BYTES // 2**20):
+            part.write(bytes(2**20))
+    assert "unpacks to over 128 MB" in refusal(tmp_path / "m.xlsx")
+
+
+def test_zip_members(tmp_path):
+    with zipfile.ZipFile(file := io.BytesIO(), "w") as archive:
+        archive.writestr("Oak/a.jpg", "")
+    # One entry many times over, under the end records of a large zip: zipfile would take seconds to write it.
+    content, start, count = file.getvalue()[:-22], archive.start_dir, MAX_FILES + 1
+    index = content[start:] * count
+    end = struct.pack("<4sQ2H2L4Q", b"PK\6\6", 44, 45, 45, 0, 0, count, count, len(index), start)
+    end += struct.pack("<4sLQL", b"PK\6\7", 0, start + len(index), 1)
+    end += struct.pack("<4s4H2LH", b"PK\5\6", 0, 0, 0xFFFF, 0xFFFF, len(index), start, 0)
+    (tmp_path / "p.zip").write_bytes(content[:start] + index + end)
+    assert "over 500,000 files" in refusal(tmp_path / "p.zip")
+
+
+def test_folder_depth(tmp_path):
+    tmp_path.joinpath(*"a" * (MAX_DEPTH + 1)).mkdir(parents=True)
+    assert "over 32 deep" in refusal(tmp_path)
+
+
+def test_xml_size(tmp_path):
+    (tmp_path / "1.jpg").touch()
+    sparse(tmp_path / "1.xml", 2000 * MAX_XML_BYTES)
+    assert "1.xml is over 1 MB" in refusal(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("size", "message"), [(MAX_RUN_BYTES + 1, "over 1024 MB"), (MAX_RUN_BYTES, "line 1")]
+)
+def test_run_size_and_line_length(tmp_path, size, message):
+    assert message in refusal(sparse(tmp_path / "run.txt", size), "list(read_run(sys.argv[1]))")
+
+
+def test_the_reader_is_light_to_import():
+    code = "import sys, barkid.data.reading; print({'openpyxl', 'sklearn', 'numba'} & set(sys.modules))"
+    assert run_python(code).strip() == "set()"
