@@ -22,15 +22,14 @@ _NO_VALUE = {"na", "n/a", "#n/a", "nan", "null", "-", "?", "\u2013", "\u2014"}
 
 def read_manifest(file: File, layout: Layout, find: Finder, tell: Tell, *, labelled: bool) -> list[Photo]:
     """The photos in the order of the rows. With `labelled`, each needs a species."""
-    known = known_headings(layout.columns)
-    table = read_table(file, lambda texts: len(known.intersection(map(word_key, texts))), tell)
+    table = read_table(file, known_headings(layout.columns), tell)
     columns = find_columns(file.name, table.headings, layout.columns, labelled, tell)
     headings = table.headings
     if table.is_workbook:  # a remark may stand in a column with no heading
-        headings += ("",) * (max(map(len, table.rows.values()), default=0) - len(headings))
+        headings += ("",) * (max(map(len, table.rows.values())) - len(headings))
     reader = _RowReader(file, columns, find, labelled)
     photos: list[Photo] = []
-    for number, cells in table.rows.items():
+    for number, cells in table.body().items():
         row = Row(file.name, number, headings, (*cells, *[None] * (len(headings) - len(cells))))
         photos += reader.photos(row)
     if reader.problems:

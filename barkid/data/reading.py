@@ -154,9 +154,10 @@ def _inputs(path: Path, layout: Layout, several_folders: bool) -> Iterable[Photo
         return [Photo(path, file.name)]
     try:
         photos = _read_sheet(file, layout, _log, labelled=False)
-    except DataError:
+    except DataError as error:
         if file.suffix != ".txt":
             raise
+        _log(str(error))
         return [Photo(path, file.name)]  # such as the notes that `photos/*` sweeps up
     shown = shown_spellings(photo.species for photo in photos if photo.species)
     return [attrs.evolve(photo, species=shown.get(photo.species or "")) for photo in photos]

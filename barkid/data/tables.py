@@ -6,7 +6,7 @@ import io
 import re
 import warnings
 import zipfile
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence, Set
 from contextlib import closing
 from datetime import datetime, time
 from itertools import islice
@@ -15,7 +15,7 @@ from typing import Any
 import attrs
 
 from barkid.data.listing import File, Tell, check_compression
-from barkid.data.names import trimmed
+from barkid.data.names import trimmed, word_key
 from barkid.data.writing import unguarded
 from barkid.errors import DataError
 
@@ -36,20 +36,28 @@ _ENOUGH_FOR_A_HEADER = 100_000
 _LAST_ROW_IN_EXCEL = 1_048_576
 
 Cells = Sequence[object]
-Rating = Callable[[Sequence[str]], int]
 
 
 @attrs.frozen
 class Table:
-    """The header, and the rows below it that are not empty, by the numbers that a spreadsheet shows."""
+    """The rows that are not empty, by the numbers that a spreadsheet shows. `header` is one of those."""
 
-    headings: tuple[str, ...]
     rows: dict[int, Cells]
+    header: int
     is_workbook: bool
 
+    @property
+    def headings(self) -> tuple[str, ...]:
+        return tuple(map(text_of, self.rows[self.header]))
 
-def read_table(file: File, rate: Rating, tell: Tell) -> Table:
-    """The table under the row that `rate` finds likest to a header, counting the headings it knows."""
+    def body(self) -> dict[int, Cells]:
+        """The rows below the header, without its repeats."""
+        header = self.rows[self.header]
+        return {number: row for number, row in self.rows.items() if number > self.header and row != header}
+
+
+def read_table(file: File, known: Set[str], tell: Tell) -> Table:
+    """The header is the row with the most of the `known` headings, which are given by their `word_key`."""
     if file.suffix in _OTHER_WORKBOOKS:
         raise DataError(
             f"{file.name} is a kind of workbook that barkid cannot read. Save it as .xlsx or CSV."
@@ -57,14 +65,13 @@ def read_table(file: File, rate: Rating, tell: Tell) -> Table:
     content = file.read(MAX_SHEET_BYTES)
     is_workbook = file.suffix in _WORKBOOK_SUFFIXES or content.startswith(b"PK\x03\x04")
     if is_workbook:
-        rows = _workbook_rows(file.name, content, rate, tell)
+        rows = _workbook_rows(file.name, content, known, tell)
     else:
-        rows = _filled(file.name, _text_rows(file.name, _decode(file.name, content, tell), rate))
+        rows = _filled(file.name, _text_rows(file.name, _decode(file.name, content, tell), known))
     if not rows:
-        raise DataError(f"{file.name} is empty. It needs a row of headings, such as path and species.")
-    header = max(islice(rows, HEADER_WITHIN), key=lambda number: _likeness(rows[number], rate))
-    below = {number: cells for number, cells in rows.items() if number > header and cells != rows[header]}
-    return Table(tuple(map(text_of, rows[header])), below, is_workbook)
+        raise DataError(f"{file.name} is empty.")
+    header = max(islice(rows, HEADER_WITHIN), key=lambda number: _likeness(rows[number], known))
+    return Table(rows, header, is_workbook)
 
 
 def text_of(cell: object) -> str:
@@ -78,11 +85,11 @@ def text_of(cell: object) -> str:
     return "" if cell is None else str(cell)
 
 
-def _likeness(cells: Cells, rate: Rating) -> tuple[int, int]:
+def _likeness(cells: Cells, known: Set[str]) -> tuple[int, int]:
     """Where no row has a known heading, the first of the fullest is the one to show to the user."""
     texts = [text_of(cell) for cell in cells[:MAX_COLUMNS]]
-    known = rate(texts)
-    return known, 0 if known else sum(map(bool, texts))
+    count = len(known & set(map(word_key, texts)))
+    return count, 0 if count else sum(map(bool, texts))
 
 
 def _filled(name: str, rows: Iterable[Cells]) -> dict[int, Cells]:
@@ -124,11 +131,11 @@ def _decode(name: str, content: bytes, tell: Tell) -> str:
     raise DataError(f"{name} is not a sheet, or is in an unknown encoding. Save it as CSV UTF-8 or .xlsx.")
 
 
-def _text_rows(name: str, text: str, rate: Rating) -> Iterator[Cells]:
+def _text_rows(name: str, text: str, known: Set[str]) -> Iterator[Cells]:
     if declared := _SEPARATOR_LINE.match(text):
         text, delimiter = text[declared.end() :], declared["delimiter"]
     else:
-        delimiter = max(_DELIMITERS, key=lambda each: _fit(text[:_ENOUGH_FOR_A_HEADER], each, rate))
+        delimiter = max(_DELIMITERS, key=lambda each: _fit(text[:_ENOUGH_FOR_A_HEADER], each, known))
     if text.count(delimiter) > MAX_CELLS:
         raise _too_many_cells(name)
     lines, done, start = io.StringIO(text, newline=""), 0, 0
@@ -145,13 +152,13 @@ def _text_rows(name: str, text: str, rate: Rating) -> Iterator[Cells]:
         ) from error
 
 
-def _fit(start: str, delimiter: str, rate: Rating) -> tuple[int, int]:
+def _fit(start: str, delimiter: str, known: Set[str]) -> tuple[int, int]:
     reader = csv.reader(io.StringIO(start, newline=""), delimiter=delimiter, skipinitialspace=True)
     rows = islice((cells for cells in reader if any(cells)), HEADER_WITHIN)
-    return max((_likeness(cells, rate) for cells in rows), default=(0, 0))
+    return max((_likeness(cells, known) for cells in rows), default=(0, 0))
 
 
-def _workbook_rows(name: str, content: bytes, rate: Rating, tell: Tell) -> dict[int, Cells]:
+def _workbook_rows(name: str, content: bytes, known: Set[str], tell: Tell) -> dict[int, Cells]:
     from openpyxl import load_workbook
 
     try:
@@ -161,7 +168,7 @@ def _workbook_rows(name: str, content: bytes, rate: Rating, tell: Tell) -> dict[
             closing(load_workbook(io.BytesIO(content), read_only=True, data_only=True)) as workbook,
         ):
             sheets = [sheet for sheet in workbook.worksheets if sheet.sheet_state == "visible"]
-            ratings = [_rating(sheet, rate) for sheet in sheets]
+            ratings = [_rating(sheet, known) for sheet in sheets]
             chosen, *alike = (
                 sheet for sheet, each in zip(sheets, ratings, strict=True) if each == max(ratings)
             )
@@ -191,8 +198,8 @@ def _check_unpacked_size(name: str, content: bytes) -> None:
                     pass
 
 
-def _rating(sheet: Any, rate: Rating) -> int:
-    return max((_likeness(cells, rate)[0] for cells in islice(_sheet_rows(sheet), HEADER_WITHIN)), default=0)
+def _rating(sheet: Any, known: Set[str]) -> int:
+    return max((_likeness(cells, known)[0] for cells in islice(_sheet_rows(sheet), HEADER_WITHIN)), default=0)
 
 
 def _sheet_rows(sheet: Any) -> Iterator[Cells]:

@@ -13,6 +13,7 @@ from hypothesis import strategies as st
 from barkid import BarkidError, DataError, Layout, read_data
 from barkid.data.reading import read_inputs
 from barkid.data.records import ORGANS
+from barkid.data.species_lists import read_species_list
 
 ROWS = [
     ["path", "species", "tree", "organ", "split", "note"],
@@ -234,6 +235,26 @@ def test_an_input_manifest_needs_only_paths():
     touch("p/oak, old.jpg")
     photos = read_inputs([saved('Path\np/z.jpg\n"p/oak, old.jpg"\ngone.jpg\n')])
     assert [row[0] for row in table(photos)] == ["p/z.jpg", "p/oak, old.jpg", "gone.jpg"]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "Quercus_robur\r\n\r\nÉrable × doré\r\n".encode("cp1252"),
+        "Quercus robur, Érable × doré",
+        "Our wood\nSpecies\nQuercus robur\nÉrable × doré\n",
+        SAVED_AS["unicode text"],
+        as_workbook([["Quercus robur"], ["Érable × doré"]]),
+    ],
+    ids=range(5),
+)
+def test_a_list_of_species(content):
+    assert read_species_list(Path(saved(content))) == ["Quercus robur", "Érable × doré"]
+
+
+def test_a_list_of_species_with_several_columns_needs_its_heading():
+    with pytest.raises(DataError, match="several columns"):
+        read_species_list(Path(saved("Quercus robur;oak\nFraxinus excelsior;ash\n")))
 
 
 def read_or_refuse(content, name, layout=None):
