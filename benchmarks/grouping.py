@@ -56,7 +56,7 @@ def main():
         prints = fingerprints(hidden, bench)
         numbers = group_photos(hidden, prints).numbers
         sizes = np.bincount(numbers)
-        right = pairs(numbers, [(photo.species, photo.tree) for photo in photos]) if known else "–"
+        right = pairs(numbers, [(photo.species, photo.tree) for photo in photos]) if known else "no ids"
         cells = name, len(photos), (sizes == 1).sum(), (sizes > 1).sum(), sizes.max(), pairs(numbers), right
         print("|", " | ".join(map(str, cells)), "|")
         rows = np.linspace(0, len(photos) - 1, COPIED).astype(int)

@@ -50,7 +50,7 @@ def check(
 def _print_findings(findings: "Findings") -> None:
     tests = sum(count.test_photos for count in findings.species)
     columns = 5 if tests else 4
-    rows = [[c.species, c.photos, c.trees or "–", c.groups, c.test_photos] for c in findings.species]
+    rows = [[c.species, c.photos, c.trees, c.groups, c.test_photos] for c in findings.species]
     print_table(["species", "photos", "trees", "groups", "test"][:columns], [row[:columns] for row in rows])
     click.echo(f"\n{findings.photos} photos of {len(findings.species)} species.\n")
     _list("Unreadable files", [f"{each.photo}: {each.reason}" for each in findings.unreadable], every=True)

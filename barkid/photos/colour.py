@@ -67,6 +67,7 @@ def _transform(profile: bytes, mode: str) -> ImageCms.ImageCmsTransform | None:
         return None
     if (space == "CMYK") != (mode == "CMYK"):
         return None
-    if space == "RGB" and np.allclose(transform.apply(Pil.fromarray(_PROBE)), _PROBE, rtol=0, atol=1):
-        return None
-    return transform
+    if space != "RGB":
+        return transform
+    change = np.asarray(transform.apply(Pil.fromarray(_PROBE)), dtype=int) - _PROBE
+    return transform if np.abs(change).max() > 1 else None

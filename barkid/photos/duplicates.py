@@ -14,6 +14,7 @@ _SAME_COLOUR = 32
 _HASHED_FREQUENCIES = 16
 _ORDERS, _NEIGHBOURS = 32, 4
 _MOST_DIFFERING_BITS = 0.3 * 32 * _ORDERS
+_PRIOR_SIZE, _PRIOR_PHOTOS = 155, 8
 _AT_ONCE = 4096
 
 
@@ -41,8 +42,8 @@ def _hashes(detail: Array) -> Array:
     # Small whole numbers sum exactly, so the bits do not depend on the order in which BLAS adds them.
     planes = np.random.default_rng(0).integers(-7, 8, (len(rows), 32 * _ORDERS)).astype(np.float32)
     # The prior keeps the centre off the photos themselves when there are only a few.
-    centre = np.rint((steady.sum(axis=0) + 8 * 155) / (len(steady) + 8)).astype(np.float32)
-    bits = [np.packbits((part - centre) @ planes > 0, axis=1) for part in _parts(steady)]
+    centre = (steady.sum(axis=0) + _PRIOR_PHOTOS * _PRIOR_SIZE) // (len(steady) + _PRIOR_PHOTOS)
+    bits = [np.packbits((part - centre.astype(np.float32)) @ planes > 0, axis=1) for part in _parts(steady)]
     return np.concatenate(bits).view("<u4")
 
 
@@ -62,7 +63,7 @@ def _candidates(hashes: Array) -> Array:
 def _are_copies(one: Array, other: Array) -> Array:
     left, right = unit_rows(one["detail"]), unit_rows(other["detail"])
     # Mirroring negates the odd frequencies along one axis; with transposing, that gives all eight views.
-    mirrors = np.float32([[1], [-1]]) ** np.arange(left.shape[1], dtype=np.float32)
+    mirrors = np.vander([1, -1], left.shape[1], increasing=True).astype(np.float32)
     cosines = [(mirrors @ (left * view) @ mirrors.T).max(axis=(1, 2)) for view in (right, right.mT)]
     needed = np.where(one["plain"] & other["plain"], _SAME_IF_PLAIN, _SAME)
     shift = np.abs(one["mean"].astype(int) - other["mean"]).max(axis=1)

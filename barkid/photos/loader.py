@@ -24,6 +24,7 @@ LOADER_VERSION = 1
 Content = bytes | Pil.Image | Array
 
 _STRIP_PIXELS = 1_000_000
+_TOO_DARK = "its 16-bit values stay below 256, which is black. If 255 is white, convert it to 8 bits."
 _loading_lock = threading.Lock()  # two threads may be handed the same image, not yet read from its file
 
 
@@ -79,6 +80,8 @@ def decode(content: Content, name: str, long_side: int) -> Picture:
         check_size(*image.size)
         reduced = max(image.size) > long_side
         pixels, mode = _shrunk(image, long_side, ours=image is not content)
+        if image.mode.startswith("I") and not pixels.any():
+            raise Unusable(_TOO_DARK)
         exif = _exif(image)
         if image.format == "TIFF" and isinstance(content, bytes):  # which Pillow turns upright by itself
             exif = Exif(taken=read_exif(content).taken)
@@ -115,7 +118,7 @@ def _checked_array(array: Array) -> Array:
             f"an array of {array.dtype} is not a photo. Pass uint8, uint16, or floats from 0 to 1."
         )
     if array.dtype.name == "uint16" and 0 < array.max() <= 255:
-        raise Unusable("its uint16 values stay below 256, which is black. If 255 is white, pass uint8.")
+        raise Unusable(_TOO_DARK)
     return eight_bits(array[..., 0] if array.shape[2:] == (1,) else array)
 
 

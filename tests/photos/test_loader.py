@@ -93,6 +93,7 @@ SRGB_TO_P3 = np.array([[0.8225, 0.1775, 0], [0.0332, 0.9668, 0], [0.0171, 0.0724
 def test_a_small_jpeg_is_what_pillow_decodes(options):
     data = saved(PICTURE, "JPEG", **options)
     assert distance(data, np.asarray(Image.open(io.BytesIO(data)))) == 0
+    assert distance(Image.open(io.BytesIO(data)), load(data).pixels) == 0
     assert (load(data).visible, load(data).reduced, load(data).taken) == (None, False, None)
 
 
@@ -266,6 +267,7 @@ def test_arrays(array):
         (PIXELS.astype(np.int64), "int64"),
         (PIXELS > 9, "bool"),
         (PIXELS.astype(np.uint16), "below 256"),
+        (PICTURE.convert("I"), "below 256"),
         (PIXELS.astype(float), "from 20 to 219"),
         (PIXELS / 255 - 0.5, "not within 0 to 1"),
         (PIXELS * np.nan, "nan"),
