@@ -59,7 +59,7 @@ def test_emk_equals_its_definition(gamma):
     state = encoder.fit(Stream.of(random_sets(5, 40, 4)))
     words, whitening = state["words"].astype(float), state["whitening"]
     kernel = rbf_kernel(words, gamma=gamma) + 1e-6 * np.eye(30)
-    np.testing.assert_allclose(whitening @ kernel @ whitening.T, np.eye(30), atol=1e-6)
+    np.testing.assert_allclose(whitening.T @ kernel @ whitening, np.eye(30), atol=1e-6)
 
     (photo,) = random_sets(1, 120, 4, seed=1)
     photo.positions[:, 0] *= 0.7  # leaves the last column of cells empty
@@ -72,5 +72,5 @@ def test_emk_equals_its_definition(gamma):
             for patch in sorted(inside, key=max):
                 closest[patch.argmax()] = patch
             mean = np.mean(list(closest.values()), axis=0) if closest else np.zeros(30)
-            expected.append(weight / 16 * whitening @ mean)
+            expected.append(weight / 16 * mean @ whitening)
     np.testing.assert_allclose(encoder.encode(photo, state), np.concatenate(expected), atol=5e-6)

@@ -59,7 +59,7 @@ def spectrum(axis: Axis) -> tuple[Array, Array]:
 
 @cache
 def centred_basis(axes: Sequence[Axis], components: int) -> Basis:
-    """The top eigenvectors of the doubly centred kernel over the grid of `axes`, the same on every machine."""
+    """The top eigenvectors of the doubly centred kernel on the grid of `axes`, alike on every machine."""
     # Like axes make eigenvalues repeat, and LAPACK may then return any rotation of their eigenvectors.
     # A slightly different power for each axis splits the ties far beyond rounding, so nothing is left to it.
     values = reduce(np.kron, (spectrum(axis)[0] ** (1 + _NUDGE / 2**at) for at, axis in enumerate(axes)))

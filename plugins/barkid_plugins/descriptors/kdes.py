@@ -136,7 +136,7 @@ _ATTRIBUTES: dict[str, tuple[tuple[Axis, ...], Callable[[Image, Mask], _Pixels]]
 def _sum_patches(first: Array, second: Array, places: Array, terms: Array, stride: int, sums: Array) -> None:
     """For each patch and term (i, j, r, c), sum first[i] · second[j] · places[r, y] · places[c, x].
 
-    It sums down the columns, then along the row. Terms in a run with the same i, j and r share the first step.
+    It sums down the columns, then along the row. Terms with the same i, j and r share the first step.
     """
     line = np.empty(first.shape[2], dtype=np.float32)
     for row in range(sums.shape[0]):

@@ -12,8 +12,8 @@ class BagOfWords(Encoder):
 
     Args:
         words: the size of the k-means vocabulary.
-        per_photo: k-means is given at most so many vectors of a photo,
-        photos: from at most so many photos.
+        per_photo: the most vectors of one photo that k-means is given.
+        photos: the most photos that k-means draws on.
     """
 
     citation = (

@@ -13,15 +13,15 @@ class Emk(Encoder):
     """Efficient match kernel over a spatial pyramid: `words` values a cell, 21,000 by default.
 
     Each cell keeps only the closest patch for each word, takes the mean of their Gaussian kernels with all
-    the words, and whitens it by the words' own kernel matrix. An empty cell gives zeros. The paper goes on
-    with `normalize`, at a power of 0.3 and no norm.
+    the words, and whitens it along the eigenvectors of the words' own kernel matrix. An empty cell gives
+    zeros. Follow it with `normalize`, at a power of 0.3 and no norm.
 
     Args:
         words: the size of the k-means vocabulary.
         gamma: the kernel is exp(−gamma × squared distance). 0.001 suits gradient `kdes`, and 0.01 the others.
         grids: cells a side at each level. A level is weighted by 1 over its number of cells.
-        per_photo: k-means is given at most so many patches of a photo,
-        photos: from at most so many photos.
+        per_photo: the most patches of one photo that k-means is given.
+        photos: the most photos that k-means draws on.
     """
 
     citation = "Bo and Sminchisescu (2009). Efficient match kernels between sets of features. NIPS."
@@ -41,7 +41,8 @@ class Emk(Encoder):
         words = fit_words(training.sample(self.per_photo, self.photos)[0], self.words, training.seed)
         exact = words.astype(np.float64)
         values, vectors = np.linalg.eigh(np.exp(-self.gamma * _squared_distances(exact, exact)))
-        return {"words": words, "whitening": vectors / np.sqrt(values + _RIDGE) @ vectors.T}
+        # Any root of the inverse whitens, but the power that follows does far worse on the symmetric one.
+        return {"words": words, "whitening": vectors / np.sqrt(values + _RIDGE)}
 
     def encode(self, feature: LocalSet, state: State) -> Array:
         distances = _squared_distances(feature.values, state["words"])
