@@ -5,6 +5,7 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from functools import cache
+from itertools import product
 from pathlib import Path
 
 from barkid.data.listing import File, name_key, stem_and_suffix
@@ -54,24 +55,27 @@ def _spellings(part: str, names: dict[str, list[str]]) -> list[str]:
 
 def among(files: Iterable[File], otherwise: Finder) -> Finder:
     """Looks a name up at any depth, with or without its extension. Folders before it narrow the choice."""
-    by_name = defaultdict(list)
+    # By name, and by name and folder: a data set may have a 1.jpg for each of thousands of trees.
+    index: dict[tuple[str, str | None], list[File]] = defaultdict(list)
     for file in files:
         if file.is_photo:
-            by_name[file.stem].append(file)
-            by_name[file.stem + file.suffix].append(file)
+            for key in product(
+                (file.stem, file.stem + file.suffix), (None, name_key("".join(file.folders[-1:])))
+            ):
+                index[key].append(file)
 
     def find(cell: str) -> list[File]:
         *folders, name = (name_key(part) for part in re.split(r"[\\/]+", cell))
         folders = [part for part in folders if part not in ("", ".", "..")]
-        fitting = [file for file in by_name.get(name, []) if _ends_alike(file.folders, folders)]
-        exact = [file for file in fitting if folders and len(file.folders) == len(folders)]
-        if folders and (spelled_out := otherwise(cell)) and not exact:
-            return spelled_out
-        return exact or fitting or otherwise(cell)
+        if not folders:
+            return index.get((name, None)) or otherwise(cell)
+        near = index.get((name, folders[-1])) or index.get((name, ""), [])
+        fitting = [file for file in near if _ends_alike(file.folders, folders)]
+        return [file for file in fitting if len(file.folders) == len(folders)] or otherwise(cell) or fitting
 
     return find
 
 
-def _ends_alike(found: Iterable[str], written: list[str]) -> bool:
+def _ends_alike(found: tuple[str, ...], written: list[str]) -> bool:
     """Either may go further up: the sheet may have been written on another computer."""
-    return all(a == b for a, b in zip(map(name_key, reversed(list(found))), reversed(written), strict=False))
+    return all(a == b for a, b in zip(map(name_key, reversed(found)), reversed(written), strict=False))

@@ -100,7 +100,7 @@ class _Contents:
 
     def tell_of_others(self, tell: Tell) -> None:
         if self.passed_over:
-            names = some([file.name for file in self.passed_over])
+            names = some(self.passed_over)
             tell(f"Left out what barkid cannot read as a photo: {names}. Export RAW photos as JPEG.")
 
 

@@ -49,6 +49,9 @@ class File:
     def at(cls, path: Path, folders: tuple[str, ...] = ()) -> "File":
         return cls(path, str(path), folders, *stem_and_suffix(path.name))
 
+    def __str__(self) -> str:
+        return self.name
+
     @property
     def is_photo(self) -> bool:
         return self.suffix in PHOTO_SUFFIXES

@@ -114,7 +114,7 @@ class _RowReader:
             found = parts if any(parts.values()) else found
         for name, files in found.items():
             if len(files) > 1:
-                choices = some([file.name for file in files])
+                choices = some(files)
                 self._problem(row, f"{name} could be any of {choices}. Write its folder or extension too.")
             if not files:
                 self.missing.append((row.number, name))

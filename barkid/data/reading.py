@@ -104,8 +104,9 @@ def _read_folder(
     if layout.columns and not sheets:
         notes.append(f"{root} is no sheet, so --column does not apply to it.")
     if sheets:
-        names = some([sheet.name for sheet in sheets])
-        notes.append(f"{root} is read as a folder. To go by a sheet in it, name that instead: {names}.")
+        notes.append(
+            f"{root} is read as a folder. To go by a sheet in it, name that instead: {some(sheets)}."
+        )
     if not photos or (labelled and not species):
         problem = f"No photo in {root} has a species." if photos else f"There are no photos in {root}."
         raise DataError(" ".join([problem, _LAYOUTS, *notes]))

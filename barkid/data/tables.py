@@ -94,7 +94,7 @@ def _likeness(cells: Cells, known: Set[str]) -> tuple[int, int]:
 
 def _filled(name: str, rows: Iterable[Cells]) -> dict[int, Cells]:
     filled: dict[int, Cells] = {}
-    count = 0
+    count = widest = 0
     for number, cells in enumerate(rows, 1):
         count += len(cells)
         if count > MAX_CELLS or len(cells) > MAX_COLUMNS:
@@ -104,6 +104,9 @@ def _filled(name: str, rows: Iterable[Cells]) -> dict[int, Cells]:
             end -= 1
         if end:
             filled[number] = cells[:end]
+        widest = max(widest, end)
+        if widest * len(filled) > MAX_CELLS:  # short rows are filled out later
+            raise _too_many_cells(name)
         if len(filled) > MAX_ROWS or number > _LAST_ROW_IN_EXCEL:
             raise DataError(f"{name} has over {MAX_ROWS:,} rows, which is the limit. Divide it.")
     return filled
@@ -169,10 +172,9 @@ def _workbook_rows(name: str, content: bytes, known: Set[str], tell: Tell) -> di
         ):
             sheets = [sheet for sheet in workbook.worksheets if sheet.sheet_state == "visible"]
             ratings = [_rating(sheet, known) for sheet in sheets]
-            chosen, *alike = (
-                sheet for sheet, each in zip(sheets, ratings, strict=True) if each == max(ratings)
-            )
-            if alike and max(ratings):
+            best = max(ratings)
+            chosen, *alike = (sheet for sheet, each in zip(sheets, ratings, strict=True) if each == best)
+            if alike and best:
                 others = ", ".join(repr(sheet.title) for sheet in alike)
                 tell(f"Only the tab {chosen.title!r} of {name} is read, not {others}. Save each as a file.")
             return _filled(name, _sheet_rows(chosen))

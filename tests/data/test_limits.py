@@ -20,7 +20,7 @@ pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the caps need L
 def refusal(path, call="read_data(sys.argv[1])"):
     code = f"""
         import sys
-        from barkid import DataError, read_data
+        from barkid import DataError, Layout, read_data
         from barkid.evaluation.clef import read_run
         try:
             {call}
@@ -47,6 +47,21 @@ def test_sheet_size(tmp_path):
 def test_rows_columns_and_cells(tmp_path, unit, count, message):
     (tmp_path / "m.csv").write_text("path,species\n" + unit * count)
     assert f" {message}" in refusal(tmp_path / "m.csv").partition(" has over ")[2]
+
+
+def test_short_rows_under_a_very_wide_header(tmp_path):
+    (tmp_path / "m.csv").write_text("path,species" + ",x" * 10_000 + "\na.jpg,Oak" * 100_000)
+    assert "over 20,000,000 cells" in refusal(tmp_path / "m.csv")
+
+
+def test_thousands_of_photos_of_one_name_are_found_within_the_caps(tmp_path):
+    names = [f"{tree}/1.jpg" for tree in range(10_000)]
+    with zipfile.ZipFile(tmp_path / "p.zip", "w") as archive:
+        for name in names:
+            archive.writestr(f"all/{name}", "")
+        archive.writestr("m.csv", "path,species\n" + "".join(f"all/{name},Oak\n" for name in names))
+    call = "print(read_data(sys.argv[1], Layout(columns={'path': 'path'})).photos[-1].source.member)"
+    assert refusal(tmp_path / "p.zip", call).strip() == "all/9999/1.jpg"
 
 
 def test_workbook_inflation(tmp_path):
