@@ -30,6 +30,8 @@ from barkid.recipes.registry import Registry, default_registry
 PhotoInput = StrPath | bytes | IO[bytes] | PilImage | Array | Photo
 TreeInput = PhotoInput | list[Any] | tuple[Any, ...]
 
+READY_MODEL = "europe-trees"
+
 
 @attrs.frozen(eq=False, repr=False)
 class Model:
@@ -142,13 +144,14 @@ class Model:
         return file.getvalue()
 
 
-def load(source: StrPath | bytes, *, registry: Registry | None = None) -> Model:
-    """Open a model file, from its path or its bytes. No code in it can run."""
+def load(source: StrPath | bytes = READY_MODEL, *, registry: Registry | None = None) -> Model:
+    """Open a model file, from its path or its bytes, or by default the ready model. No code in it can run."""
     registry = registry or default_registry()
     if isinstance(source, bytes | bytearray | memoryview):
         return Model(read_model(io.BytesIO(source), "The model", registry))
+    path = Path(__file__).with_name(f"{READY_MODEL}.barkid") if source == READY_MODEL else Path(source)
     try:
-        with Path(source).open("rb") as file:
+        with path.open("rb") as file:
             return Model(read_model(file, str(source), registry))
     except OSError as error:
         raise ModelError(f"Cannot read the model {source}: {error.strerror or error}.") from error
@@ -156,7 +159,7 @@ def load(source: StrPath | bytes, *, registry: Registry | None = None) -> Model:
 
 def names_a_model(path: Path) -> bool:
     """Whether a path that could also be of photos is meant as a model."""
-    return path.suffix.lower() == ".barkid" or is_container(path)
+    return str(path) == READY_MODEL or path.suffix.lower() == ".barkid" or is_container(path)
 
 
 def as_photos(tree: TreeInput, organs: str | Sequence[str | None] | None = None) -> list[Photo]:

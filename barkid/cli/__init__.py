@@ -7,6 +7,7 @@ import io
 import os
 import pkgutil
 import sys
+import warnings
 from importlib import import_module
 from typing import Any
 
@@ -69,6 +70,7 @@ def barkid() -> None:
 def main() -> None:
     for setting in _THREAD_SETTINGS:
         os.environ.setdefault(setting, "1")
+    warnings.filterwarnings("ignore", module="PIL")  # of damaged tags, which change no pixel
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")  # a file's name need not be valid text

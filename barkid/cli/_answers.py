@@ -26,7 +26,8 @@ def _block(result: "Result") -> Iterator[str]:
         f"{name} ({organ})" if organ else name
         for name, organ in zip(result.photos, result.organs, strict=True)
     ]
-    yield (f"Tree {result.tree}: " if result.tree and len(named) > 1 else "") + ", ".join(named)
+    tree = f"Tree {result.tree}: " if result.tree and len(named) > 1 else ""
+    yield tree + ", ".join(named) + (f", among {result.among} known species" if result.among else "")
     if result.status != "ok":
         yield f"  {result.status.upper()}: {result.reason}"
     width = max((len(candidate.species) for candidate in result.candidates), default=0)

@@ -21,7 +21,9 @@ _FORMATS = ("table", "csv", "json", "jsonl", "xlsx", "clef")
 
 @click.command()
 @click.argument("inputs", nargs=-1, required=True, type=PATH, metavar="INPUT...")
-@click.option("-m", "--model", required=True, metavar="MODEL", help="A model file.")
+@click.option(
+    "-m", "--model", metavar="MODEL", help="A model file.  [default: the ready model, europe-trees]"
+)
 @click.option(
     "-k", "--top-k", type=click.IntRange(min=1), default=5, show_default=True, help="Species to list."
 )
@@ -45,7 +47,7 @@ _FORMATS = ("table", "csv", "json", "jsonl", "xlsx", "clef")
 @running_options
 def identify(
     inputs: tuple[Path, ...],
-    model: str,
+    model: str | None,
     top_k: int,
     per_tree: bool,
     organs: tuple[str, ...],
@@ -62,13 +64,18 @@ def identify(
     """
     import barkid
     from barkid.data.reading import read_inputs
+    from barkid.model import READY_MODEL
     from barkid.photos.sources import PHOTO_SUFFIXES
 
     suffix = output.suffix.lower() if output else ""
     format_ = format_ or (suffix[1:] if suffix[1:] in _FORMATS else "table")
     if suffix in PHOTO_SUFFIXES or (format_ == "xlsx" and not output):
         raise click.BadParameter("name a file for the results, such as results.xlsx.", param_hint="--output")
-    loaded = barkid.load(model)
+    loaded = barkid.load(model or READY_MODEL)
+    if not model:
+        note(
+            f"Using {READY_MODEL}, which knows only {len(loaded.species)} species: `barkid inspect {READY_MODEL}` lists them."
+        )
     allowed = _species_list(species, loaded) if species else None
     photos: Iterable[Photo] = read_inputs(inputs, layout)
     listed: list[Photo] = []

@@ -1,12 +1,15 @@
+import os
+from pathlib import Path
+
 import click
 
-from barkid.cli._options import complete_recipes, plugin_option, set_option
+from barkid.cli._options import PATH, complete_recipes, plugin_option, set_option
 from barkid.cli._output import print_table, printable
 
 
 @click.group()
 def recipes() -> None:
-    """List, show and check recipes."""
+    """List, show, check and start recipes."""
 
 
 @recipes.command("list")
@@ -49,3 +52,23 @@ def check(recipes: tuple[str, ...], overrides: tuple[str, ...]) -> None:
             problems.append(str(error))
     if problems:
         raise barkid.RecipeError("\n".join(problems))
+
+
+@recipes.command()
+@click.argument("file", type=PATH, default="recipe.toml")
+@click.option("--from", "base", metavar="RECIPE", shell_complete=complete_recipes, help="A recipe to extend.")
+@plugin_option
+def new(file: Path, base: str | None) -> None:
+    """Write a commented recipe file to start from."""
+    import barkid
+    from barkid.scaffold import new_recipe
+
+    file = file if file.suffix else Path(f"{file}.toml")
+    if base is None:
+        new_recipe(file)
+    else:
+        recipe = barkid.load_recipe(base)
+        new_recipe(
+            file, recipe, base if base in recipe.registry.recipes else os.path.relpath(base, file.parent)
+        )
+    click.echo(printable(f"Wrote {file}."))

@@ -42,9 +42,12 @@ def train(
     as test are left out.
     """
     import barkid
+    from barkid.modelfile.layout import check_saveable
+    from barkid.pipeline.routing import default_recipe
 
     checked = barkid.load_recipe(recipe, overrides) if recipe else None
     dataset = barkid.read_data(data, layout)
+    check_saveable(checked or barkid.load_recipe(default_recipe(dataset.photos), overrides))
     check_output(output, [*files_of(dataset), *named_files()])
     model = barkid.train(dataset, checked, overrides=() if checked else overrides, **work)
     model.save(output, bundle=bundle)

@@ -26,6 +26,9 @@ class Component:
 
     citation: ClassVar[str] = ""
 
+    saveable: ClassVar[bool] = True
+    """False if what it learns cannot be put in arrays. It then serves `evaluate` and `tune`, but no model file."""
+
     def pinned(self) -> Self:
         """This component, ready to run, with what it needs from outside fixed in its parameters.
 

@@ -1,6 +1,7 @@
 """Figures from predictions."""
 
 from collections.abc import Sequence
+from statistics import fmean
 from typing import Any
 
 import attrs
@@ -57,6 +58,18 @@ class Metrics:
         return {f"top{k}": value for k, value in enumerate(fields.pop("top_k"), 1)} | fields
 
 
+@attrs.frozen
+class Difference:
+    """A lead in top-1, with its 95% interval from resampling trees, the same ones for both sides."""
+
+    lead: float
+    interval: tuple[float, float]
+
+    @property
+    def beyond_noise(self) -> bool:
+        return not self.interval[0] <= 0 <= self.interval[1]
+
+
 def measure(predictions: Sequence[Prediction], *, calibrated: bool, seed: int = 0) -> Metrics:
     ranks = np.array([each.rank or np.inf for each in predictions])
     right = ranks == 1
@@ -103,3 +116,16 @@ def calibration_error(confidences: Array, right: Array) -> float:
     """The expected calibration error."""
     claimed, achieved, counts = reliability(confidences, right)
     return float(np.average(np.abs(claimed - achieved), weights=counts))
+
+
+def difference(first: Sequence[Prediction], second: Sequence[Prediction], seed: int = 0) -> Difference | None:
+    """How far the first's top-1 is above the second's on the photos that both answered; None if there are none."""
+    right: list[dict[Photo, list[bool]]] = [{}, {}]
+    for of_photo, predictions in zip(right, (first, second), strict=True):
+        for each in predictions:
+            of_photo.setdefault(each.photo, []).append(each.rank == 1)
+    groups = {each.photo: each.group for each in first if each.photo in right[1]}
+    if not groups:
+        return None
+    leads = np.array([fmean(right[0][photo]) - fmean(right[1][photo]) for photo in groups])
+    return Difference(float(leads.mean()), tree_interval(leads, np.array(list(groups.values())), seed))

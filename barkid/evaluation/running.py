@@ -1,8 +1,6 @@
 """Train and score each recipe on each fold."""
 
-import io
 import logging
-import time
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 
@@ -13,20 +11,19 @@ from barkid.data.reading import Data, read_data
 from barkid.data.records import Photo
 from barkid.errors import DataError
 from barkid.evaluation.clef import score_predictions
+from barkid.evaluation.costs import feature_count, measure_cost
 from barkid.evaluation.metrics import TOP_K, Prediction, measure
 from barkid.evaluation.scores import Cost, Evaluation, Score
 from barkid.evaluation.splits import Plan, Protocol, make_plan, photos_in_play
 from barkid.files import StrPath
 from barkid.model import Model, load
-from barkid.modelfile.layout import write_model
-from barkid.parallel import Pool, Progress
+from barkid.parallel import Progress
 from barkid.pipeline.bench import Bench, Memo
+from barkid.pipeline.cache import Cache
 from barkid.pipeline.collection import Collection, collect
 from barkid.pipeline.deciding import decide
-from barkid.pipeline.featurizer import run_heads
 from barkid.pipeline.observing import Evidence, Failure, observe_all
 from barkid.pipeline.routing import default_recipe
-from barkid.pipeline.shot import Shot
 from barkid.pipeline.trained import Trained, fit_recipe
 from barkid.recipes.parsing import RecipeSource, load_recipe
 from barkid.recipes.recipe import Recipe
@@ -35,7 +32,7 @@ from barkid.training import prepare
 log = logging.getLogger("barkid")
 
 _PHOTOS_AT_ONCE = 16
-_PHOTOS_TO_TIME = 8
+_SCRATCH_GIGABYTES = 20
 
 
 def evaluate(
@@ -47,6 +44,7 @@ def evaluate(
     protocol: Protocol | None = None,
     calibrate: bool = True,
     costs: bool = False,
+    scratch: StrPath | None = None,
     seed: int = 0,
     workers: int | None = None,
     cache: bool | StrPath = True,
@@ -56,6 +54,7 @@ def evaluate(
     """Score recipes, all on the same folds, and saved models.
 
     Without `calibrate` it is quicker and reports rankings only. `costs` adds each one's size and speed.
+    In the folder `scratch`, even descriptions too large for the cache are kept, so that none is computed twice.
     """
     overrides, protocol = list(overrides), protocol or Protocol()
     sources = recipes if isinstance(recipes, list | tuple) else [recipes]
@@ -68,7 +67,13 @@ def evaluate(
     entrants = [_Entrant.of(recipe.name, recipe, photos, None) for recipe in checked]
     entrants += [_Entrant.of(name, model.recipe, photos, model.trained) for name, model in loaded]
     bench = Bench.open(
-        seed=seed, workers=workers, cache=cache, progress=progress, registry=entrants[0].recipe.registry
+        seed=seed,
+        workers=workers,
+        cache=cache,
+        progress=progress,
+        registry=entrants[0].recipe.registry,
+        scratch=Cache(scratch, _SCRATCH_GIGABYTES) if scratch else None,
+        seconds={} if costs else None,
     )
     wanted = [photo for photo in photos if any(photo in entrant.photos for entrant in entrants)]
     collection = collect(wanted, bench, skip_unreadable=skip_unreadable)
@@ -80,7 +85,7 @@ def evaluate(
         )
     for note in notes:
         log.info("%s", note)
-    results = _run(entrants, collection, plan, bench, calibrate, costs)
+    results = _run(entrants, collection, plan, bench, calibrate)
     for score in results:
         if unseen := len({each.photo for each in score.predictions if each.rank is None}):
             notes.append(
@@ -125,13 +130,11 @@ def _run(
     plan: Plan,
     bench: Bench,
     calibrate: bool,
-    costs: bool,
 ) -> tuple[Score, ...]:
-    outer = bench.pool
     if len(plan) * len(entrants) > 1:
         bench = attrs.evolve(bench, memo=Memo())
     turns = ((entrant, learn, scored) for learn, scored in plan for entrant in entrants)
-    for entrant, learn, scored in outer.track("Evaluating", turns, len(plan) * len(entrants)):
+    for entrant, learn, scored in bench.pool.track("Evaluating", turns, len(plan) * len(entrants)):
         test = entrant.share_of(collection, scored)
         if not test.photos:
             continue
@@ -142,8 +145,8 @@ def _run(
         trained = entrant.saved or fit_recipe(entrant.recipe, training, bench, calibrated=calibrate)
         _predict(entrant, trained, test, bench)
         if not entrant.features:
-            entrant.features = _feature_count(trained, test.photos[0], bench)
-            entrant.cost = _cost(trained, test.photos) if costs else None
+            entrant.features = feature_count(trained, test.photos[0], bench)
+            entrant.cost = None if bench.seconds is None else measure_cost(trained, test.photos, bench)
     return tuple(_score(entrant, calibrate or entrant.saved is not None, bench.seed) for entrant in entrants)
 
 
@@ -171,25 +174,6 @@ def _predict(entrant: _Entrant, trained: Trained, test: Collection, bench: Bench
     entrant.tree_predictions += [
         predict(evidence, group_of[evidence[0].photo]) for evidence in trees.values()
     ]
-
-
-def _feature_count(trained: Trained, photo: Photo, bench: Bench) -> int:
-    total, shot = 0, Shot(photo, bench)
-    for expert in trained.experts.values():
-        featurizer = expert.featurizer
-        raw = run_heads(featurizer.heads, [(shot, None)], bench)
-        total += featurizer.join(featurizer.parts(raw, bench), bench).shape[1]
-    return total
-
-
-def _cost(trained: Trained, photos: Sequence[Photo]) -> Cost:
-    write_model(trained, file := io.BytesIO())
-    bench = Bench(registry=trained.recipe.registry, pool=Pool(1))
-    timed = photos[:: max(1, len(photos) // _PHOTOS_TO_TIME)][:_PHOTOS_TO_TIME]
-    list(observe_all(trained, timed[:1], bench))  # imports and compiles what the cache had made needless
-    start = time.perf_counter()
-    list(observe_all(trained, timed, bench))
-    return Cost(file.tell(), (time.perf_counter() - start) / len(timed))
 
 
 def _score(entrant: _Entrant, calibrated: bool, seed: int) -> Score:

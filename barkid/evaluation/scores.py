@@ -12,9 +12,12 @@ from barkid.recipes.recipe import Recipe
 
 @attrs.frozen
 class Cost:
-    """Of the first fold's model. `seconds_a_photo` is on one thread, decoding included and with no cache."""
+    """Of the first fold's model, whose size is None if it cannot be saved.
 
-    model_bytes: int
+    `seconds_a_photo` is CPU time from the decoded photo to its scores; with several organs, their mean.
+    """
+
+    model_bytes: int | None
     seconds_a_photo: float
 
 

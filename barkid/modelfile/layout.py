@@ -57,7 +57,17 @@ class _Manifest:
     router: _ExpertEntry | None
 
 
+def check_saveable(recipe: Recipe) -> None:
+    for component in components_in(recipe):
+        if not component.saveable:
+            raise ModelError(
+                f"A model file cannot hold {recipe.registry.entry(component)}, which is for `evaluate` and `tune` "
+                "only. Choose another to train with."
+            )
+
+
 def write_model(trained: Trained, file: BinaryIO, *, bundle: bool = False) -> None:
+    check_saveable(trained.recipe)
     registry = trained.recipe.registry
     states: dict[str, State] = {}
     bundled: list[str | None] = []
@@ -167,6 +177,7 @@ def _require(needed: _Needed, name: str, registry: Registry) -> None:
 
 
 def _restored(recipe: Recipe, bundled: Iterable[str | None], states: Mapping[str, State]) -> Recipe:
+    check_saveable(recipe)
     paths = iter(bundled)
 
     def restore(component: Component) -> Component:

@@ -1,7 +1,9 @@
 """What one run has to work with: threads, the cache, and the work that it has already done."""
 
 import threading
-from collections.abc import Hashable
+import time
+from collections.abc import Hashable, Iterator
+from contextlib import contextmanager
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -40,13 +42,17 @@ class Memo:
 
 @attrs.frozen(eq=False, kw_only=True)
 class Bench:
-    """With `cache_all`, even descriptors that are quick to compute are cached, so that each runs only once."""
+    """`scratch` keeps, for this run, what `cache` does not, so that each descriptor runs once a photo.
+
+    `seconds` gathers how long each segmenter and descriptor took, on the photos where it really ran.
+    """
 
     registry: Registry = attrs.field(factory=default_registry)
     pool: Pool = attrs.field(factory=Pool)
     seed: int = 0
     cache: Cache | None = None
-    cache_all: bool = False
+    scratch: Cache | None = None
+    seconds: dict[str, list[float]] | None = None
     memo: Memo | None = None
     digests: "WeakKeyDictionary[Photo, tuple[str, str | None]]" = attrs.field(factory=WeakKeyDictionary)
     _identities: dict[int, tuple[Component, str]] = attrs.field(factory=dict)
@@ -66,6 +72,13 @@ class Bench:
             raise BarkidError("The seed must be from 0 to 2147483647, and workers at least 1.")
         kept = None if cache is False else Cache(None if cache is True else cache)
         return cls(pool=Pool(workers or all_cores(), progress), seed=seed, cache=kept, **more)
+
+    @contextmanager
+    def timing(self, key: str, photos: int = 1) -> Iterator[None]:
+        start = time.thread_time()
+        yield
+        if self.seconds is not None:
+            self.seconds.setdefault(key, []).append((time.thread_time() - start) / photos)
 
     def identity(self, component: Component | None) -> str:
         """Covers all that a component's output depends on: its parameters, versions and source."""

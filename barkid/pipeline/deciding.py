@@ -89,6 +89,7 @@ def decide(
         status="unknown" if doubted else "ok",
         reason=" ".join(dict.fromkeys(str(each.doubt) for each in used)) if doubted else None,
         candidates=ranking.top(top_k),
+        among=len(ranking.species),
         shortlist=tuple(ranking.species[: max(1, int((ranking.confidences >= calibration.threshold).sum()))]),
         genus=None if doubted else ranking.genus(),
         by_organ={key: each.top(top_k) for key, each in rankings.items()} if len(rankings) > 1 else {},

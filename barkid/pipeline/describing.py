@@ -24,21 +24,20 @@ class Described:
 
 def describe(shots: Sequence[tuple[Shot, View | None]], branch: Branch, bench: Bench) -> list[Described]:
     descriptor, key = branch.descriptor, bench.description_key(branch)
-    cached = descriptor.cached or bench.cache_all
-    kept = [shot.recall(key, view) if cached else None for shot, view in shots]
+    kept = [shot.recall(key, view, lasting=descriptor.cached) for shot, view in shots]
     results = {at: _from_arrays(arrays) for at, arrays in enumerate(kept) if arrays}
     missing = [at for at in range(len(shots)) if at not in results]
     for start in range(0, len(missing), descriptor.batch_size):
         batch = missing[start : start + descriptor.batch_size]
         frames = [shots[at][0].frame(branch, shots[at][1]) for at in batch]
-        with bench.registry.blaming(descriptor):
+        with bench.registry.blaming(descriptor), bench.timing(key, len(batch)):
             descriptions = descriptor.describe_batch([f.image for f in frames], [f.mask for f in frames])
             for at, frame, description in zip(batch, frames, descriptions, strict=True):
                 results[at] = Described(
-                    _checked(description, descriptor.gives, 1), frame.empty_mask, frame.blank
+                    checked_feature(description, descriptor.gives, 1), frame.empty_mask, frame.blank
                 )
-        for at in batch if cached else ():
-            shots[at][0].keep(_to_arrays(results[at]), key, shots[at][1])
+        for at in batch:
+            shots[at][0].keep(_to_arrays(results[at]), key, shots[at][1], lasting=descriptor.cached)
     return [results[at] for at in range(len(shots))]
 
 
@@ -48,7 +47,9 @@ def encode(feature: Feature, encoders: Sequence[Encoder], states: Sequence[State
         local = isinstance(feature, LocalSet)
         with bench.registry.blaming(encoder):
             form = encoder.gives or ("set" if local else "vector")
-            feature = _checked(encoder.encode(feature, state), form, 1 if local else len(feature.values))
+            feature = checked_feature(
+                encoder.encode(feature, state), form, 1 if local else len(feature.values)
+            )
     return feature
 
 
@@ -64,7 +65,7 @@ def checked_state(state: Any) -> State:
     return arrays
 
 
-def _checked(description: Any, form: Form, rows: int) -> Feature:
+def checked_feature(description: Any, form: Form, rows: int) -> Feature:
     feature = as_feature(description)
     if isinstance(feature, LocalSet) != (form == "set"):
         raise ValueError(f"it declares that it gives a {form}, and did not")

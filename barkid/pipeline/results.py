@@ -27,6 +27,7 @@ class Result:
         status: `unknown` for a photo unlike what the model learned from, `error` for one that cannot be read.
         reason: why the status is not `ok`.
         candidates: the likeliest species, best first; listed for `unknown` too.
+        among: how many species the candidates were chosen from. The model can name no other.
         shortlist: species among which the true one is 90% of the time, best first.
         genus: given when the genus is sure and the species is not.
         organs: each photo's organ, as declared or as the model told it.
@@ -40,6 +41,7 @@ class Result:
     status: Literal["ok", "unknown", "error"]
     reason: str | None = None
     candidates: tuple[Candidate, ...] = ()
+    among: int = 0
     shortlist: tuple[str, ...] = ()
     genus: Genus | None = None
     organs: tuple[str | None, ...] = ()

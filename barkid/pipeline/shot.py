@@ -13,7 +13,7 @@ from barkid.errors import PhotoError
 from barkid.photos.likeness import LIKENESS_VERSION, Fingerprint, likeness
 from barkid.photos.loader import LOADER_VERSION, Content, Picture, decode, digest, read_content
 from barkid.pipeline.bench import Bench
-from barkid.pipeline.cache import cache_key
+from barkid.pipeline.cache import Cache, cache_key
 from barkid.pipeline.framing import SMALLEST_WORKING_SIDE, Frame, augmented, frame, resize_mask, working_side
 from barkid.recipes.recipe import Branch, View
 
@@ -45,14 +45,17 @@ class Shot:
             known[self.photo] = digest(self._content), None if mask is None else digest(mask)
         return known[self.photo]
 
-    def recall(self, *what: Any) -> dict[str, Array] | None:
+    def _store(self, lasting: bool) -> Cache | None:
+        return (self._bench.cache if lasting else None) or self._bench.scratch
+
+    def recall(self, *what: Any, lasting: bool = True) -> dict[str, Array] | None:
         """What `keep` was given for this photo, in this run or an earlier one."""
-        cache = self._bench.cache
+        cache = self._store(lasting)
         return cache.get(cache_key(self._digests, LOADER_VERSION, what)) if cache else None
 
-    def keep(self, arrays: dict[str, Array], *what: Any) -> None:
-        if self._bench.cache:
-            self._bench.cache.put(cache_key(self._digests, LOADER_VERSION, what), arrays)
+    def keep(self, arrays: dict[str, Array], *what: Any, lasting: bool = True) -> None:
+        if cache := self._store(lasting):
+            cache.put(cache_key(self._digests, LOADER_VERSION, what), arrays)
 
     def _cached(self, compute: Callable[[], dict[str, Array]], *what: Any) -> dict[str, Array]:
         if (arrays := self.recall(*what)) is None:
@@ -123,7 +126,7 @@ class Shot:
         pixels = self.picture(side).pixels
 
         def compute() -> dict[str, Array]:
-            with self._bench.registry.blaming(segmenter):
+            with self._bench.registry.blaming(segmenter), self._bench.timing(self._bench.identity(segmenter)):
                 mask = np.asarray(segmenter.segment(pixels), dtype=bool)
                 if mask.shape != pixels.shape[:2]:
                     raise ValueError(

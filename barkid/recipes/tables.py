@@ -5,6 +5,7 @@ import json
 import re
 import tomllib
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -62,12 +63,7 @@ class Resolver:
         keys = re.sub(r"\[(\d+)]", r".\1", key).split(".")
         if len(keys) > MAX_DEPTH:
             raise RecipeError(f"--set {key:.60}: no key of a recipe is so deep.")
-        try:
-            value = tomllib.loads(f"value = {text}")["value"]
-        except (ValueError, RecursionError):
-            value = text
-        check_depth(value)
-        return self.extend(table, _change(table, keys, value, key))
+        return self.extend(table, _change(table, keys, read_value(text), key))
 
     def _find(self, source: str | Path, folder: Path) -> tuple[str, Any, Path]:
         self._reads += 1
@@ -134,3 +130,29 @@ def _change(current: Any, keys: list[str], value: Any, whole_key: str) -> Any:
         return [*current[:at], changed, *current[at + 1 :]]
     inner = current.get(keys[0]) if isinstance(current, dict) else None
     return {keys[0]: _change(inner, keys[1:], value, whole_key)}
+
+
+def inline_toml(value: Any) -> str:
+    """A value on one line, as `--set` reads it."""
+    if isinstance(value, Mapping):
+        return "{" + ", ".join(f"{_bare(key)}={inline_toml(item)}" for key, item in value.items()) + "}"
+    if isinstance(value, list | tuple):
+        return "[" + ", ".join(map(inline_toml, value)) + "]"
+    if hasattr(value, "tolist"):  # a NumPy number or array, as grids are often made
+        return inline_toml(value.tolist())
+    return json.dumps(False if value is None else value, ensure_ascii=False, default=str)
+
+
+def _bare(key: str) -> str:
+    return key if re.fullmatch(r"[A-Za-z0-9_-]+", key) else json.dumps(key)
+
+
+def read_value(text: str) -> Any:
+    """A value typed on the command line: TOML, or else bare text. Bare words may also stand in a list."""
+    quoted = re.sub(r"""(?<=[\[,=])\s*(?!true\b|false\b)([A-Za-z][\w-]*)\s*(?=[\],}])""", r'"\1"', text)
+    for attempt in (text, quoted):  # a shell eats the quotes of ["mirror"]
+        with suppress(ValueError, RecursionError):
+            value = tomllib.loads(f"value = {attempt}")["value"]
+            check_depth(value)
+            return value
+    return text

@@ -1,0 +1,1 @@
+"""The checks behind `barkid.testing` and `barkid plugins check`."""
