@@ -18,6 +18,8 @@ CS = (30.0, 3.0)
 Setting = tuple[float, float]
 """Gamma, which is 0 for the linear kernel, and C."""
 
+_positive = optional([gt(0.0), le(1e9)])
+
 
 @attrs.frozen(kw_only=True)
 class Svm(Classifier):
@@ -40,8 +42,8 @@ class Svm(Classifier):
 
     kernel: Literal["linear", "rbf"] = "rbf"
     strategy: Literal["one-vs-all", "one-vs-one"] = "one-vs-all"
-    c: float | None = attrs.field(default=None, validator=optional([gt(0), le(1e6)]))
-    gamma: float | None = attrs.field(default=None, validator=optional([gt(0), le(1e9)]))
+    c: float | None = attrs.field(default=None, validator=_positive)
+    gamma: float | None = attrs.field(default=None, validator=_positive)
     folds: int = attrs.field(default=3, validator=[ge(2), le(20)])
     max_rows: int = attrs.field(default=15_000, validator=[ge(2), le(200_000)])
 
@@ -149,9 +151,8 @@ class _Problem:
         if not gamma and len(bias) <= max(used.sum(), training.species_count):
             parts = slices(len(self.centre), max(len(dual), 2 * len(bias)))
             columns = ((training.vectors[:, part] - self.centre[part]).T for part in parts)
-            return state | {
-                "weights": np.vstack([machines.sums(each, dual, training.labels) for each in columns])
-            }
+            weights = np.vstack([machines.sums(each, dual, training.labels) for each in columns])
+            return state | {"weights": weights}
         support = {"support": training.vectors[used], "labels": training.labels[used], "dual": dual[used]}
         return state | support | {"gamma": np.array([gamma])}
 
