@@ -6,8 +6,9 @@ import numpy as np
 from barkid import Array, Image, Mask
 from barkid_plugins.segmenters._masks import regions, shrunk, stretched
 
-_SIDE = 128
+_SIDE = 96
 _GAUSSIANS = 5
+_COLOUR_NOISE = 200
 
 
 def central_object(image: Image) -> Mask:
@@ -22,14 +23,32 @@ def central_object(image: Image) -> Mask:
     marks[seed] = cv2.GC_FGD
     marks[np.maximum(abs(x), abs(y)) == 1] = cv2.GC_BGD
     inside = marks % 2 == 1
-    if np.count_nonzero(inside) < _GAUSSIANS:
+    if not seed.any() or np.count_nonzero(inside) < _GAUSSIANS:
         return nothing
-    cv2.grabCut(small, marks, (0, 0, 0, 0), _mixture(small[~inside]), _mixture(small[inside]), 2, cv2.GC_EVAL)
+    cv2.grabCut(small, marks, (0, 0, 0, 0), _mixture(small[~inside]), _mixture(small[inside]), 1, cv2.GC_EVAL)
     labels, _ = regions(marks % 2 == 1)
-    central = (labels > 0) & (labels == labels[height // 2, width // 2])
+    central = labels == labels[height // 2, width // 2]
     if np.count_nonzero(central) < 1.8 * np.count_nonzero(seed):
         return nothing
-    return stretched(central.astype(np.float32), image.shape) > 0.5
+    labels, areas = regions(_sharpened(image, small, central))
+    return (labels > 0) & (labels == areas.argmax())
+
+
+def _sharpened(image: Image, small: Image, coarse: Mask) -> Mask:
+    """The coarse mask at full size. A pixel near its edge joins the side whose colour it is nearer to."""
+    inside, outside = (_nearby_colour(small, side) for side in (coarse, ~coarse))
+    towards = (inside - outside) / (np.square(inside - outside).sum(axis=2, keepdims=True) + _COLOUR_NOISE)
+    halfway = (towards * (inside + outside) / 2).sum(axis=2)
+    pixels = cv2.GaussianBlur(image, (0, 0), 0.7)
+    lean = np.einsum("ijk,ijk->ij", stretched(towards, image.shape), pixels) - stretched(halfway, image.shape)
+    nearness = stretched(cv2.GaussianBlur(coarse.astype(np.float32), (0, 0), 1.2), image.shape)
+    return nearness + lean.clip(-0.45, 0.45) > 0.5
+
+
+def _nearby_colour(image: Image, region: Mask) -> Array:
+    core = cv2.erode(region.astype(np.float32), np.ones((3, 3), np.uint8))
+    sums, weights = (cv2.GaussianBlur(values, (0, 0), 1.6) for values in (image * core[..., None], core))
+    return sums / (weights[..., None] + 1e-4)
 
 
 def _mixture(colours: Array) -> Array:

@@ -15,12 +15,12 @@ class Leaf(Segmenter):
 
     The paper's colour and lighting are learned from the photo's rim. The leaf is what differs from them,
     with colour counting for more than lightness so that shadows stay out. Where the rim is not plain,
-    GrabCut separates the middle of the photo from the rest.
+    GrabCut separates the middle of the photo from the rest; the mask is empty if no one leaf stands out.
 
     Args:
         petiole: keep the leaf's stalk. The stalks between the leaflets of a compound leaf always stay.
         natural: what to keep where the background is not plain: the "centre" leaf, or the "whole" photo,
-            which is much quicker and suits photos of foliage.
+            which is quicker.
     """
 
     citation = "Rother, Kolmogorov and Blake (2004), GrabCut, ACM Transactions on Graphics 23(3)"

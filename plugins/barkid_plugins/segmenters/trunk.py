@@ -13,6 +13,9 @@ _NARROWEST_SIDE = 2
 _STRIP = 3
 _ROUNDS = 3
 _SUREST = 4.0
+_DOUBT = (
+    0.25  # a cell that could be either goes to the trunk, so an edge that is not there stays at the frame
+)
 _SMALLEST_PHOTO = 32
 
 # Differences smaller than these say nothing: log lightness, green, blue, log contrast.
@@ -114,7 +117,7 @@ def _find_edges(cells: Array) -> tuple[Array, Array]:
             (_log_likelihood(cells, side) - as_trunk)[:, mirror]
             for side, mirror in zip(sides, mirrors, strict=True)
         ]
-        edges = np.array([_best_edge(side.clip(-_SUREST, _SUREST)) for side in odds])
+        edges = np.array([_best_edge(side.clip(-_SUREST, _SUREST) - _DOUBT) for side in odds])
         sides = [
             columns[mirror] < np.maximum(edge, 1)[:, None]
             for edge, mirror in zip(edges, mirrors, strict=True)
