@@ -1,0 +1,53 @@
+from pathlib import Path
+
+import click
+
+from barkid.cli import _answers
+from barkid.cli._options import PATH, format_option, named_files, plugin_option
+from barkid.cli._output import print_json, printable
+from barkid.errors import PhotoError
+from barkid.files import check_output
+
+
+@click.command()
+@click.argument("photos", nargs=-1, required=True, type=PATH, metavar="PHOTO...")
+@click.option(
+    "-m", "--model", metavar="MODEL", help="A model file.  [default: the ready model, europe-trees]"
+)
+@click.option(
+    "--organ", "organs", multiple=True, help="The organ of all the photos; or repeat it, once for each photo."
+)
+@click.option("-o", "--output", type=PATH, metavar="FILE.png", help="Also draw the explanation.")
+@format_option("text", "json")
+@plugin_option
+def explain(
+    photos: tuple[Path, ...], model: str | None, organs: tuple[str, ...], output: Path | None, format_: str
+) -> None:
+    """Name the species in a photo, and say why.
+
+    Several photos are taken to be of one tree.
+    """
+    import barkid
+    from barkid.explanation import explaining
+    from barkid.model import READY_MODEL
+
+    if output:
+        if output.suffix.lower() != ".png":
+            raise click.BadParameter("name a PNG file, such as why.png.", param_hint="--output")
+        check_output(output, [*photos, *named_files()])
+    if len(organs) not in (0, 1, len(photos)):
+        raise click.BadParameter("give it once, or once for each photo.", param_hint="--organ")
+    loaded = barkid.load(model or READY_MODEL)
+    explanation = explaining.explain(loaded, photos, organs=organs[0] if len(organs) == 1 else organs or None)
+    if format_ == "json":
+        print_json(explanation.to_dict())
+    else:
+        click.echo("".join(_answers.table_lines([explanation.result])), nl=False)
+        for reasons in explanation.reasons:
+            click.echo(f"\nWhy: {printable(reasons.photo)}" if len(photos) > 1 else "\nWhy")
+            for line in reasons.lines():
+                click.echo(f"  {printable(line)}")
+    if output:
+        explanation.save(output)
+    if explanation.result.errors:
+        raise PhotoError(f"{len(explanation.result.errors)} of the photos could not be used.")

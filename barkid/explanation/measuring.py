@@ -1,0 +1,83 @@
+"""Take a photo's measurements. They are the same for every recipe."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any
+
+import attrs
+import numpy as np
+
+from barkid.contracts.features import Vectors
+from barkid.explanation import bark, leaf
+from barkid.explanation.traits import Measures, Trait
+from barkid.pipeline.bench import Bench
+from barkid.pipeline.describing import describe
+from barkid.pipeline.routing import organ_of
+from barkid.pipeline.shot import Shot
+from barkid.pipeline.trained import Trained
+from barkid.recipes.recipe import ANY_ORGAN, Branch
+
+VERSION = 1
+"""Part of the cache key, and of the name of a model's traits. Raise it when a measure changes."""
+
+
+@attrs.frozen
+class Vocabulary:
+    traits: Sequence[Trait]
+    words: Callable[[Measures], Iterator[tuple[str, str | None]]]
+    unmeasured: str
+
+
+VOCABULARIES: Mapping[str, Vocabulary] = {
+    "bark": Vocabulary(bark.TRAITS, bark.bark_words, "Too little bark shows to describe it."),
+    "leaf": Vocabulary(
+        leaf.TRAITS,
+        leaf.leaf_words,
+        "No clear outline was found. To have a leaf described, photograph it whole on plain paper.",
+    ),
+}
+
+
+def organ_judged(trained: Trained, key: str) -> str | None:
+    """The organ that an expert is for."""
+    if key != ANY_ORGAN:
+        return organ_of(key)
+    return next(iter(trained.provenance.organs), trained.recipe.chains[key].training.organ)
+
+
+class Ruler:
+    """Measures bark and leaves with the built-in segmenters and `folia`."""
+
+    def __init__(self, bench: Bench) -> None:
+        def built_in(kind: str, name: str, **parameters: Any) -> Any:
+            return bench.registry.component(kind, name)(**parameters)
+
+        def segmented(name: str, **parameters: Any) -> Branch:
+            return Branch(segmenter=built_in("segmenter", name, **parameters), descriptor=folia)
+
+        self._bench, folia = bench, built_in("descriptor", "folia", petiole=True)
+        self._trunk = attrs.evolve(segmented("trunk", crop=True), size=bark.SIDE, resize="area")
+        # On a natural background the outline is too often wrong to speak of, so it is not looked for.
+        self._leaf = segmented("leaf", natural="whole", petiole=True)
+        self._blade = segmented("leaf", natural="whole")
+
+    def measure(self, shot: Shot, organ: str) -> Measures:
+        branch = self._trunk if organ == "bark" else self._leaf
+        key = "measures", VERSION, self._bench.description_key(branch)
+        if (kept := shot.recall(*key)) is None:
+            found = self._bark(shot) if organ == "bark" else self._outline(shot)
+            kept = {"names": np.array(list(found), dtype=str), "values": np.array(list(found.values()))}
+            shot.keep(kept, *key)
+        return dict(zip(kept["names"].tolist(), kept["values"].tolist(), strict=True))
+
+    def _bark(self, shot: Shot) -> Measures:
+        frame = shot.frame(self._trunk)
+        return {} if frame.blank else bark.measure_bark(frame.image, frame.mask)
+
+    def _outline(self, shot: Shot) -> Measures:
+        whole = shot.frame(self._leaf).mask
+        if not leaf.is_whole_leaf(whole):
+            return {}
+        feature = describe([(shot, None)], self._leaf, self._bench)[0].feature
+        assert isinstance(feature, Vectors)
+        folia = dict(zip(feature.blocks, feature.values[0].tolist(), strict=True))
+        return leaf.measure_leaf(folia, whole, shot.frame(self._blade).mask)

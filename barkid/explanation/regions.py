@@ -1,0 +1,77 @@
+"""Find the regions that speak for an answer, by hiding each in turn from the pipeline."""
+
+from itertools import pairwise, product
+
+import attrs
+import cv2
+import numpy as np
+
+from barkid.contracts.features import Array, Mask
+from barkid.photos.loader import Picture
+from barkid.pipeline.bench import Bench
+from barkid.pipeline.framing import SMALLEST_WORKING_SIDE, resize_mask
+from barkid.pipeline.observing import Evidence, observe
+from barkid.pipeline.shot import Shot
+from barkid.pipeline.trained import Trained
+from barkid.recipes.recipe import Branch
+
+GRID = 4
+LEAST_SUPPORT = 0.1
+"""Less than this changes the odds by under a tenth, and is not shown."""
+
+_SMALLEST_CELL = 0.01  # of what was looked at
+
+
+@attrs.frozen
+class Region:
+    """`box` is left, top, right and bottom, as shares of the upright photo.
+
+    `support` is how far the log-odds of the answer fall when the region is hidden. Below 0 it spoke against.
+    """
+
+    box: tuple[float, float, float, float]
+    support: float
+
+
+class _Covered(Shot):
+    """A photo with a part made transparent, which no descriptor may look at. Its masks stay as they were."""
+
+    def __init__(self, whole: Shot, shown: Mask, bench: Bench) -> None:
+        super().__init__(whole.photo, bench)
+        self._whole, self._shown = whole, shown
+
+    def picture(self, side: int = SMALLEST_WORKING_SIDE) -> Picture:
+        picture = self._whole.picture(side)
+        shown = resize_mask(self._shown, (picture.pixels.shape[0], picture.pixels.shape[1]))
+        return attrs.evolve(picture, visible=shown if picture.visible is None else shown & picture.visible)
+
+    def mask(self, branch: Branch) -> Mask | None:
+        return self._whole.mask(branch)
+
+
+def weigh_regions(
+    trained: Trained, shot: Shot, evidence: Evidence, mask: Mask, species: str, bench: Bench
+) -> tuple[Region, ...]:
+    """Each cell of a grid over the mask. The bench must have no cache, which would give the whole photo."""
+    expert = trained.experts[evidence.key]
+    if species not in expert.species:
+        return ()
+    alone, label = attrs.evolve(trained, experts={evidence.key: expert}), expert.species.index(species)
+    (height, width), regions = mask.shape, []
+    x, y, across, down = cv2.boundingRect(mask.view(np.uint8))
+    for (top, bottom), (left, right) in product(_cuts(y, down), _cuts(x, across)):
+        if mask[top:bottom, left:right].sum() >= _SMALLEST_CELL * mask.sum():
+            shown = np.ones_like(mask)
+            shown[top:bottom, left:right] = False
+            (without,) = observe(alone, [_Covered(shot, shown, bench)], bench)
+            support = _log_odds(evidence.logs, label) - _log_odds(without.logs, label)
+            regions.append(Region((left / width, top / height, right / width, bottom / height), support))
+    return tuple(regions)
+
+
+def _cuts(start: int, length: int) -> list[tuple[int, int]]:
+    return list(pairwise(start + length * step // GRID for step in range(GRID + 1)))
+
+
+def _log_odds(logs: Array, label: int) -> float:
+    return float(logs[label] - np.logaddexp.reduce(np.delete(logs, label)))
