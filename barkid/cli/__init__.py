@@ -70,6 +70,7 @@ def barkid() -> None:
 def main() -> None:
     for setting in _THREAD_SETTINGS:
         os.environ.setdefault(setting, "1")
+    os.environ.setdefault("BARKID_KEEP_COMPILED", "1")
     warnings.filterwarnings("ignore", module="PIL")  # of damaged tags, which change no pixel
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):

@@ -1,6 +1,7 @@
 """The forms in which `identify` writes its results. Each takes them one at a time."""
 
 import json
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING
 
@@ -8,6 +9,7 @@ from barkid.cli._output import printable
 
 if TYPE_CHECKING:
     from barkid import Candidate, Photo, Result
+    from barkid.data.records import Row
 
 Answer = tuple[Sequence["Photo"], "Result"]
 
@@ -67,7 +69,7 @@ def json_lines(results: Iterable["Result"]) -> Iterator[str]:
 
 
 def sheet(
-    answers: Iterable[Answer], top_k: int, inputs: Iterable["Photo"]
+    answers: Iterable[Answer], top_k: int, inputs: Sequence["Photo"]
 ) -> tuple[list[str], Iterator[list[object]]]:
     """A header and rows: the columns of any sheets among `inputs` as they were, then the answers."""
     layouts = list(dict.fromkeys(photo.row.headings for photo in inputs if photo.row))
@@ -78,16 +80,37 @@ def sheet(
     taken = {heading.casefold() for heading, _ in own}
     header = [
         *(heading for heading, _ in own),
-        *(f"barkid_{name}" if name in taken else name for name in ours),
+        *(_unused(name, taken) for name in ours),
     ]
 
+    def own_cells(row: "Row | None") -> list[object]:
+        cells = dict(zip(places[row.headings], row.cells, strict=True)) if row else {}
+        return [cells.get(place) for place in own]
+
     def rows() -> Iterator[list[object]]:
+        left = Counter(photo.row for photo in inputs)
+        begun = set()
         for photos, result in answers:
-            for row in {id(photo.row): photo.row for photo in photos}.values():
-                cells = dict(zip(places[row.headings], row.cells, strict=True)) if row else {}
-                yield [*(cells.get(place) for place in own), *_cells(result, top_k)]
+            left.subtract(photo.row for photo in photos)
+            for row in dict.fromkeys(photo.row for photo in photos):
+                before = (
+                    [each for each in row.idle if each.number < row.number]
+                    if row and row not in begun
+                    else []
+                )
+                after = (
+                    [each for each in row.idle if each.number > row.number] if row and not left[row] else []
+                )
+                begun.add(row)
+                yield from ([*own_cells(each), *[None] * len(ours)] for each in before)
+                yield [*own_cells(row), *_cells(result, top_k)]
+                yield from ([*own_cells(each), *[None] * len(ours)] for each in after)
 
     return header, rows()
+
+
+def _unused(name: str, taken: set[str]) -> str:
+    return _unused(f"barkid_{name}", taken) if name in taken else name
 
 
 def _numbered(headings: Sequence[str]) -> list[tuple[str, int]]:

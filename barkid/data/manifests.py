@@ -29,9 +29,15 @@ def read_manifest(file: File, layout: Layout, find: Finder, tell: Tell, *, label
         headings += ("",) * (max(map(len, table.rows.values())) - len(headings))
     reader = _RowReader(file, columns, find, labelled)
     photos: list[Photo] = []
+    idle: list[Row] = []
     for number, cells in table.body().items():
         row = Row(file.name, number, headings, (*cells, *[None] * (len(headings) - len(cells))))
-        photos += reader.photos(row)
+        named = list(reader.photos(row))
+        photos += named
+        idle += [] if named else [row]
+        if photos and (nearest := photos[-1].row):
+            nearest.idle.extend(idle)
+            idle = []
     if reader.problems:
         refuse(
             file.name, reader.problems + [f"Row {row}: cannot find {cell}." for row, cell in reader.missing]

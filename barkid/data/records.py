@@ -24,12 +24,16 @@ _BACKGROUND_OF_TYPE = {
 
 @attrs.frozen(eq=False)
 class Row:
-    """A sheet's row as the user wrote it, with a cell for each heading. Its photos all share it."""
+    """A sheet's row as the user wrote it, with a cell for each heading. Its photos all share it.
+
+    `idle` are the rows next to it that name no photo, kept so that a sheet can be given back whole.
+    """
 
     sheet: str
     number: int
     headings: tuple[str, ...]
     cells: tuple[object, ...]
+    idle: list["Row"] = attrs.field(factory=list)
 
 
 @attrs.frozen(eq=False)

@@ -22,6 +22,8 @@ from barkid.recipes.parsing import parse_recipe
 from barkid.recipes.recipe import Chain, Recipe
 from barkid.recipes.registry import BUILT_IN, THIS_PROGRAM, Registry
 
+_EXTRAS = "extras/"
+
 
 @attrs.frozen
 class _Needed:
@@ -89,6 +91,7 @@ def write_model(trained: Trained, file: BinaryIO, *, bundle: bool = False) -> No
         states[f"combinations/{'+'.join(organs)}/classifier"] = (
             combination.joint.state if combination.joint else {}
         )
+    states.update({f"{_EXTRAS}{name}": state for name, state in trained.extras.items()})
     manifest = _Manifest(
         name=recipe.name,
         recipe=recipe.table(),
@@ -150,7 +153,8 @@ def read_model(file: BinaryIO, name: str, registry: Registry) -> Trained:
         raise
     except Exception as error:
         raise damaged(name, error) from error
-    return Trained(recipe, experts, joined, router, manifest.trained_on)
+    extras = {path.removeprefix(_EXTRAS): state for path, state in states.items() if path.startswith(_EXTRAS)}
+    return Trained(recipe, experts, joined, router, manifest.trained_on, extras)
 
 
 def _require(needed: _Needed, name: str, registry: Registry) -> None:

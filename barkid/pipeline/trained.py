@@ -10,13 +10,15 @@ import attrs
 import numpy as np
 
 from barkid.contracts.components import Component
+from barkid.contracts.features import State
 from barkid.errors import DataError
 from barkid.pipeline.bench import Bench
+from barkid.pipeline.cache import cache_key
 from barkid.pipeline.collection import Collection
 from barkid.pipeline.combining import Combination, fit_combination
 from barkid.pipeline.expert import Expert, Fitted, fit_expert, training_rows
 from barkid.pipeline.routing import assign_chains, organ_of
-from barkid.recipes.parameters import replace_components
+from barkid.recipes.parameters import components_in, replace_components
 from barkid.recipes.recipe import ANY_ORGAN, Chain, Recipe
 
 log = logging.getLogger("barkid")
@@ -43,6 +45,8 @@ class Trained:
     combinations: Mapping[tuple[str, ...], Combination]
     router: Expert | None
     provenance: Provenance
+    extras: Mapping[str, State] = attrs.field(factory=dict)
+    """Saved with the model, for explanations. They play no part in its answers."""
 
     @property
     def species(self) -> tuple[str, ...]:
@@ -78,7 +82,14 @@ def fit_recipe(recipe: Recipe, collection: Collection, bench: Bench, *, calibrat
     # Organs can only be weighed against each other by calibrated confidences.
     calibrated = calibrated or len(parts) > 1
     fitted = {
-        key: _fit(recipe.chains[key], part, [str(photo.species) for photo in part.photos], bench, calibrated)
+        key: _fit(
+            recipe.chains[key],
+            part,
+            [str(photo.species) for photo in part.photos],
+            bench,
+            calibrated,
+            len(parts) > 1,
+        )
         for key, part in parts.items()
     }
     joined = {
@@ -93,14 +104,23 @@ def fit_recipe(recipe: Recipe, collection: Collection, bench: Bench, *, calibrat
     router = None
     if len(parts) > 1 and recipe.router:
         keys = [key for key, part in parts.items() for _ in part.photos]
-        router = _fit(recipe.router, used, keys, bench, calibrated=False).expert
+        router = _fit(recipe.router, used, keys, bench, calibrated=False, shared=True).expert
     experts = {key: each.expert for key, each in fitted.items()}
     return Trained(recipe, experts, joined, router, _provenance(recipe, used, bench.seed))
 
 
-def _fit(chain: Chain, part: Collection, names: list[str], bench: Bench, calibrated: bool) -> Fitted:
+def _fit(
+    chain: Chain, part: Collection, names: list[str], bench: Bench, calibrated: bool, shared: bool
+) -> Fitted:
+    # Recipes that differ only in how they join organs share their experts, within a fold.
+    code = [bench.identity(component) for component in components_in(chain)]
+    key = cache_key(chain.table(bench.registry), code, list(map(id, part.photos)), names, calibrated)
+    if bench.memo and (known := bench.memo.get(key)):
+        return known
     rows, species = training_rows(chain.training, part.photos, names, part.groups, bench.seed)
     fitted = fit_expert(chain, rows, species, bench, calibrated=calibrated)
+    if bench.memo and shared:
+        bench.memo.put(key, fitted, 3 * fitted.training.vectors.nbytes)  # allowing for what it learned
     if fitted.empty_masks:
         log.info(
             "The mask of %d of %d training photos came out empty, so they were used whole.",

@@ -139,9 +139,12 @@ class Builder:
 
     def _value(self, field: "attrs.Attribute[Any]", value: Any, path: str) -> Any:
         hint: Any = field.type
+        members = typing.get_args(hint)
+        if value is False and types.NoneType in members and bool not in members:
+            return None  # TOML has no null, so `false` stands for none
+        if isinstance(value, dict) and typing.get_origin(hint) in (dict, Mapping) and members[1] is float:
+            value = {key: item for key, item in value.items() if item is not False}
         if _component_kind(hint):
-            if value is False and _is_union(hint):
-                return None
             return self.component(typing.get_args(hint)[0] if _is_union(hint) else hint, value, path)
         if typing.get_origin(hint) is tuple and _component_kind(member := typing.get_args(hint)[0]):
             if isinstance(value, list | tuple):
@@ -175,7 +178,10 @@ def as_table(value: Any, registry: Registry) -> Any:
     if attrs.has(type(value)):
         name = {"use": registry.entry(value).name} if isinstance(value, Component) else {}
         given = {field.name: getattr(value, field.name) for field in parameters(type(value))}
-        return name | as_table(given, registry)
+        cleared = {
+            f.name: False for f in parameters(type(value)) if given[f.name] is None and f.default is not None
+        }
+        return name | as_table(given | cleared, registry)
     if isinstance(value, Mapping):
         return {key: as_table(item, registry) for key, item in value.items() if item is not None}
     if isinstance(value, tuple | list):

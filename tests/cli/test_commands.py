@@ -78,7 +78,7 @@ def test_species_limits_the_answer(model, photos, tmp_path):
 def test_a_field_sheet_comes_back_with_its_own_columns_and_text_stays_text(model, photos, tmp_path):
     shutil.copy(photos[0], tmp_path / "IMG_1.jpg")
     shutil.copy(photos[1], tmp_path / "=1+1.jpg")
-    (tmp_path / "field.csv").write_text("Tree;Photo;Remark\n007;IMG_1;=2+2\n008;=1+1;\n")
+    (tmp_path / "field.csv").write_text("Tree;Photo;Remark\n006;;felled\n007;IMG_1;=2+2\n008;=1+1;\n009;;\n")
     arguments = [
         "identify",
         "-m",
@@ -93,8 +93,13 @@ def test_a_field_sheet_comes_back_with_its_own_columns_and_text_stays_text(model
     header, *rows = openpyxl.load_workbook(tmp_path / "results.xlsx").active.iter_rows()
     answers = [{heading.value: cell.value for heading, cell in zip(header, row, strict=True)} for row in rows]
     assert [cell.value for cell in header[:3]] == ["Tree", "Photo", "Remark"]
-    assert [(row["Tree"], row["species_1"]) for row in answers] == [("007", SPECIES[0]), ("008", SPECIES[1])]
-    assert (answers[0]["Remark"], rows[0][2].data_type) == ("=2+2", "s")
+    assert [(row["Tree"], row["species_1"]) for row in answers] == [
+        ("006", None),
+        ("007", SPECIES[0]),
+        ("008", SPECIES[1]),
+        ("009", None),
+    ]
+    assert (answers[1]["Remark"], rows[1][2].data_type) == ("=2+2", "s")
     assert not any(
         cell.startswith("=")
         for row in csv.reader(io.StringIO(cli(*arguments, "--format", "csv").stdout))
