@@ -1,3 +1,4 @@
+from .checking import check as check
 from .contracts.components import Classifier as Classifier
 from .contracts.components import Component as Component
 from .contracts.components import Descriptor as Descriptor
@@ -33,6 +34,8 @@ from .evaluation.running import evaluate as evaluate
 from .evaluation.scores import Evaluation as Evaluation
 from .evaluation.splits import Protocol as Protocol
 from .evaluation.tuning import tune as tune
+from .explanation.explaining import Explanation as Explanation
+from .explanation.explaining import explain as explain
 from .extraction import extract as extract
 from .inspection import inspect as inspect
 from .model import Model as Model
@@ -45,4 +48,3 @@ from .recipes.parsing import load_recipe as load_recipe
 from .recipes.recipe import Recipe as Recipe
 from .recipes.registry import Registry as Registry
 from .training import train as train
-from .checking import check as check

@@ -79,7 +79,7 @@ def fit_features(recipe: Recipe, training: Collection, bench: Bench) -> tuple[Fe
     rows, _ = training_rows(chain.training, training.photos, names, training.groups, bench.seed)
     featurizer, _, parts = fit_featurizer(chain, rows, bench)
     vectors = featurizer.join(parts, bench)
-    return featurizer, {rows.photos[row]: vectors[row] for row in np.flatnonzero(rows.original)}
+    return featurizer, {rows.photos[row]: vectors[row] for row in np.flatnonzero(rows.original).tolist()}
 
 
 def features_of(featurizer: Featurizer, photos: Sequence[Photo], bench: Bench) -> Array:

@@ -189,6 +189,7 @@ def _as_photo(item: Any, name: str) -> Photo:
     content = item.read() if hasattr(item, "read") and not isinstance(item, io.TextIOBase) else item
     if not isinstance(content, bytes | bytearray | memoryview):
         raise PhotoError(
-            f"{name} is a {type(item).__name__}. Pass a path, bytes, a file opened with 'rb', a PIL image or an RGB array."
+            f"{name} is a {type(item).__name__}. "
+            "Pass a path, bytes, a file opened with 'rb', a PIL image or an RGB array."
         )
     return Photo(bytes(content), name)

@@ -69,7 +69,8 @@ def training_photos(photos: Sequence[Photo]) -> list[Photo]:
     if len(kept) < len(photos):
         tell(
             [
-                f"The data has a split: fitting on its {len(kept)} train rows, not its {len(photos) - len(kept)} test rows."
+                f"The data has a split: fitting on its {len(kept)} train rows, "
+                f"not its {len(photos) - len(kept)} test rows."
             ]
         )
     return kept

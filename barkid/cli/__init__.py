@@ -36,7 +36,9 @@ class _Commands(click.Group):
             return getattr(import_module(f"{__name__}.{cmd_name}"), cmd_name)
         if ctx.resilient_parsing:
             return None
-        ctx.fail(f"No such command {cmd_name!r}. {suggest(cmd_name, self.list_commands(ctx))}")
+        raise click.UsageError(
+            f"No such command {cmd_name!r}. {suggest(cmd_name, self.list_commands(ctx))}", ctx
+        )
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
@@ -53,7 +55,7 @@ class _Commands(click.Group):
                 raise
             status, message = 1 if isinstance(error, PhotoError) else 2, f"Error: {error}"
         click.echo(printable(message, lines=True), err=True)
-        ctx.exit(status)
+        raise click.exceptions.Exit(status)
 
 
 @click.group(

@@ -139,7 +139,7 @@ def work_options(command: Command) -> Command:
         work = {key: given.pop(key) for key in ("seed", "workers", "cache", "progress", "skip_unreadable")}
         return command(work=work, **given)
 
-    options = [
+    options: list[Callable[[Command], Command]] = [
         click.option(
             "--seed", type=click.IntRange(0, 2**31 - 1), default=0, metavar="N", help="Seeds all randomness."
         ),

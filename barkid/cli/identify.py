@@ -74,7 +74,8 @@ def identify(
     loaded = barkid.load(model or READY_MODEL)
     if not model:
         note(
-            f"Using {READY_MODEL}, which knows only {len(loaded.species)} species: `barkid inspect {READY_MODEL}` lists them."
+            f"Using {READY_MODEL}, which knows only {len(loaded.species)} species: "
+            f"`barkid inspect {READY_MODEL}` lists them."
         )
     allowed = _species_list(species, loaded) if species else None
     photos: Iterable[Photo] = read_inputs(inputs, layout)
@@ -138,6 +139,7 @@ def _trees(photos: Iterable["Photo"]) -> list[list["Photo"]]:
 
 def _species_list(given: Sequence[str], model: "Model") -> list[str]:
     from barkid.data.names import species_key
+    from barkid.data.problems import some
     from barkid.data.species_lists import read_species_list
 
     names = []
@@ -152,9 +154,7 @@ def _species_list(given: Sequence[str], model: "Model") -> list[str]:
         raise DataError("--species lists no species.")
     known = set(map(species_key, model.species))
     if absent := [name for name in names if species_key(name) not in known]:
-        note(
-            f"The model does not know {len(absent)} of the listed species: {', '.join(absent[:10])}{', …' * (len(absent) > 10)}."
-        )
+        note(f"The model does not know {len(absent)} of the listed species: {some(absent)}.")
     return names
 
 
@@ -175,7 +175,7 @@ def _write(
             with replacing(output) as file:
                 write_table(file, f".{format_}", header, rows)
             return
-        lines = map(csv_line, chain([header], rows))
+        lines = chain([csv_line(header)], map(csv_line, rows))
     elif format_ == "clef":
         from barkid.evaluation.clef import run_lines
 

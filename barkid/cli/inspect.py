@@ -1,3 +1,4 @@
+from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -91,10 +92,15 @@ def print_card(model: "Model") -> None:
         f"Trained by barkid {facts.barkid}, with seed {facts.seed}, on {facts.photos} photos of {facts.trees} trees.",
         f"Organs: {', '.join(facts.organs) or 'not declared'}.",
     ]
-    for organ, accuracy in model.accuracy.items():
-        which = f" ({organ})" if len(model.accuracy) > 1 else ""
-        lines.append(
-            f"Top-1 on training trees left out in turn{which}: {'not measured' if accuracy is None else f'{percent(accuracy)}%'}."
-        )
+    lines += accuracy_lines(model)
     click.echo("\n".join(map(printable, lines)) + "\n")
     print_table([f"species ({len(model.species)})", "photos"], facts.photos_of_species.items())
+
+
+def accuracy_lines(model: "Model") -> Iterator[str]:
+    for organ, accuracy in model.accuracy.items():
+        which = f" ({organ})" if len(model.accuracy) > 1 else ""
+        if accuracy is None:
+            yield f"Too few trees to measure accuracy or calibrate confidences{which}: photograph more trees."
+        else:
+            yield f"Top-1 on training trees left out in turn{which}: {percent(accuracy)}%."

@@ -10,7 +10,6 @@ from barkid.cli._options import PATH, plugin_option
 from barkid.cli._output import print_table, printable
 from barkid.errors import PluginError, suggest
 
-
 if TYPE_CHECKING:
     from barkid.recipes.registry import Entry, Registry
 

@@ -12,7 +12,8 @@ from barkid.cli._options import (
     set_option,
     work_options,
 )
-from barkid.cli._output import note, percent
+from barkid.cli._output import note
+from barkid.cli.inspect import accuracy_lines
 from barkid.files import check_output
 
 if TYPE_CHECKING:
@@ -53,9 +54,5 @@ def train(
     model.save(output, bundle=bundle)
     facts = model.trained_on
     note(f"Saved {output}: {len(model.species)} species, from {facts.photos} photos of {facts.trees} trees.")
-    for organ, accuracy in model.accuracy.items():
-        which = f" ({organ})" if len(model.accuracy) > 1 else ""
-        if accuracy is None:
-            note(f"Too few trees to measure accuracy or calibrate confidences{which}: photograph more trees.")
-        else:
-            note(f"Top-1 on training trees left out in turn{which}: {percent(accuracy)}%.")
+    for line in accuracy_lines(model):
+        note(line)

@@ -98,9 +98,9 @@ def _equal(first: Sequence[Array], second: Sequence[Array]) -> bool:
 
 
 def _differs(
-    expected: list[Array], component: Component, trial: Trial, *more: Any, workers: int = 1
+    expected: list[Array], component: Component, trial: Trial, keep: Any = _as_it_is, workers: int = 1
 ) -> str | None:
-    same = _equal(expected, _run(component, trial, *more, workers=workers))
+    same = _equal(expected, _run(component, trial, keep, workers))
     return None if same else "the same input gave another result"
 
 
@@ -139,7 +139,8 @@ def _sees_past_the_mask(descriptor: Descriptor) -> str | None:
 
 
 def _differs_in_a_batch(descriptor: Descriptor) -> str | None:
-    images, masks = zip(textured_oval(), textured_oval(80, 70, 1), strict=True)
+    pairs = textured_oval(), textured_oval(80, 70, 1)
+    images, masks = [image for image, _ in pairs], [mask for _, mask in pairs]
     for image, mask, batched in zip(images, masks, descriptor.describe_batch(images, masks), strict=True):
         alone, together = as_feature(descriptor.describe(image, mask)).values, as_feature(batched).values
         if alone.shape != together.shape or not np.allclose(

@@ -7,7 +7,7 @@ import attrs
 import numpy as np
 
 from barkid.contracts.components import Classifier, Component, Descriptor, Encoder, Fusion, Segmenter
-from barkid.contracts.features import Array, Image, LocalSet, Mask, State, Vectors
+from barkid.contracts.features import Array, Form, Image, LocalSet, Mask, State, Vectors
 from barkid.contracts.learning import Labelled, Stream
 from barkid.drawing import SPECIES, draw_bark
 from barkid.parallel import Pool
@@ -134,7 +134,7 @@ def encode(
     local = isinstance(features, list)
     learn = [features[row] for row in rows] if local else Vectors(_view(features, rows), _BLOCKS)
     encoder, state = keep(encoder, encoder.fit(Stream.of(learn, labels, _TREES[rows], pool=Pool(workers))))
-    form = encoder.gives or ("set" if local else "vector")
+    form: Form = encoder.gives or ("set" if local else "vector")
     each = features[:3] if local else [Vectors(features[row : row + 1], _BLOCKS) for row in range(3)]
     alone = [checked_feature(encoder.encode(feature, state), form, 1).values for feature in each]
     if len({values.shape[1] for values in alone}) > 1:

@@ -25,7 +25,7 @@ from barkid.pipeline.deciding import decide
 from barkid.pipeline.observing import Evidence, Failure, observe_all
 from barkid.pipeline.routing import default_recipe
 from barkid.pipeline.trained import Trained, fit_recipe
-from barkid.recipes.parsing import RecipeSource, load_recipe
+from barkid.recipes.parsing import RecipeSource, load_recipe, load_recipes
 from barkid.recipes.recipe import Recipe
 from barkid.training import prepare
 
@@ -57,8 +57,7 @@ def evaluate(
     In the folder `scratch`, even descriptions too large for the cache are kept, so that none is computed twice.
     """
     overrides, protocol = list(overrides), protocol or Protocol()
-    sources = recipes if isinstance(recipes, list | tuple) else [recipes]
-    checked = [load_recipe(source, overrides) for source in sources]
+    checked = load_recipes(recipes, overrides)
     loaded = [(m.recipe.name, m) if isinstance(m, Model) else (str(m), load(m)) for m in models]
     dataset = read_data(data)
     photos, notes = photos_in_play(dataset.photos, protocol)

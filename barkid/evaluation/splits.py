@@ -127,7 +127,8 @@ def _given_split(collection: Collection, is_test: Array) -> Plan:
         notes.append(f"{by_id.sum()} of {is_test.sum()} test photos share a tree with training.")
     if alike.any():
         notes.append(
-            f"{alike.sum()} {'more ' * bool(training)}test photos seem to be of a tree in training, going by duplicates and bursts."
+            f"{alike.sum()} {'more ' * bool(training)}test photos seem to be of a tree in training, "
+            "going by duplicates and bursts."
         )
     shared = int((by_id | alike).sum())
     description = "the given split" + (" (leaky)" if shared else "")

@@ -16,7 +16,7 @@ from barkid.evaluation.scores import Cost, Score
 from barkid.evaluation.splits import Protocol
 from barkid.files import StrPath, replacing
 from barkid.pipeline.routing import default_recipe
-from barkid.recipes.parsing import RecipeSource, load_recipe
+from barkid.recipes.parsing import RecipeSource, load_recipe, load_recipes
 from barkid.recipes.recipe import Recipe
 from barkid.recipes.tables import inline_toml
 
@@ -52,7 +52,7 @@ class Tuning:
         """Write the winner as a recipe file."""
         score = self.trials[0].score
         heading = (
-            f"# The winner of {len(self.trials)} candidates, with a top-1 of {score.per_photo.top1:.1%} in cross-validation.\n"
+            f"# The winner of {len(self.trials)} candidates: top-1 {score.per_photo.top1:.1%} in cross-validation.\n"
             "# Having been chosen by that figure, it will do a little worse on new trees.\n"
         )
         with replacing(path) as file:
@@ -76,10 +76,8 @@ def tune(
     `options` are those of `train`, such as `seed` and `workers`.
     """
     dataset, overrides = read_data(data), list(overrides)
-    sources = (recipes if isinstance(recipes, list | tuple) else [recipes]) or [
-        default_recipe(dataset.photos)
-    ]
-    candidates = _candidates([load_recipe(source, overrides) for source in sources], grid or {})
+    bases = load_recipes(recipes, overrides) or load_recipes(default_recipe(dataset.photos), overrides)
+    candidates = _candidates(bases, grid or {})
     with tempfile.TemporaryDirectory(prefix="barkid-tune-") as scratch:
         protocol = Protocol(folds=folds, repeats=repeats)
         evaluation = evaluate(

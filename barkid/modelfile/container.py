@@ -94,7 +94,8 @@ def _manifest(archive: zipfile.ZipFile, name: str, size: int) -> dict[str, Any]:
         or len(archive.infolist()) > MAX_ARRAYS
     ):
         raise ModelError(
-            f"{name} unpacks to {unpacked:,} bytes in {len(archive.infolist())} files, which is past the limit for a model of its size."
+            f"{name} unpacks to {unpacked:,} bytes in {len(archive.infolist())} files, "
+            "which is past the limit for a model of its size."
         )
     manifest = json.loads(_read(archive, _MANIFEST))
     if not isinstance(manifest, dict) or manifest.get("format") != FORMAT:

@@ -51,7 +51,7 @@ def training_rows(
         )
     views = [None, *dict.fromkeys(settings.augment)]
     rows = np.repeat(kept, len(views))
-    return Rows([photos[row] for row in rows], views * len(kept), labels[rows], trees[rows]), species
+    return Rows([photos[row] for row in rows.tolist()], views * len(kept), labels[rows], trees[rows]), species
 
 
 def fit_featurizer(chain: Chain, rows: Rows, bench: Bench) -> tuple[Featurizer, Raw, dict[str, Array]]:

@@ -1,6 +1,7 @@
 """Fit a chain's encoders and fusion, and turn photos into the vectors that its classifier takes."""
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import attrs
 import numpy as np
@@ -148,7 +149,7 @@ def run_heads(heads: Mapping[str, Head], shots: Sequence[tuple[Shot, View | None
 
 def _run_head(head: Head, shots: Sequence[tuple[Shot, View | None]], bench: Bench) -> list[Described]:
     keys = [(head.token, shot.photo, view) for shot, view in shots]
-    results = [bench.memo.get(key) if bench.memo else None for key in keys]
+    results: list[Any] = [bench.memo.get(key) if bench.memo else None for key in keys]
     missing = [at for at, result in enumerate(results) if result is None]
     encoders, step = head.branch.head, head.branch.descriptor.batch_size
     for start in range(0, len(missing), step):

@@ -49,7 +49,7 @@ def frame(pixels: Image, mask: Mask | None, visible: Mask | None, branch: Branch
     if branch.segmenter and branch.segmenter.crop and kept.any():
         x, y, width, height = cv2.boundingRect(kept.view(np.uint8))
         pixels, kept = pixels[y : y + height, x : x + width], kept[y : y + height, x : x + width]
-    shape = _target_shape(*kept.shape, branch)
+    shape = _target_shape(kept.shape[0], kept.shape[1], branch)
     return Frame(_resize(pixels, shape), resize_mask(kept, shape), bool(empty), blank)
 
 

@@ -43,7 +43,8 @@ def wiring(component: type[Component]) -> str:
     """What a component declares that it takes and gives, where its kind leaves that open."""
     if issubclass(component, Encoder):
         learning = " It learns from labels." if component.supervised else ""
-        return f"Takes a {' or a '.join(component.takes)}, and gives {f'a {component.gives}' if component.gives else 'the same'}.{learning}"
+        gives = f"a {component.gives}" if component.gives else "the same"
+        return f"Takes a {' or a '.join(component.takes)}, and gives {gives}.{learning}"
     if issubclass(component, Classifier):
         return f"Each score is a {component.scores}."
     if issubclass(component, Fusion):

@@ -23,7 +23,7 @@ def _strictly(value: Any, wanted: type) -> Any:
     # Left to itself cattrs coerces, and would read "false" as true and 2.5 as 2.
     if wanted is float and type(value) is int:
         value = float(value)
-    if type(value) is not wanted or (wanted is float and not math.isfinite(value)):
+    if type(value) is not wanted or (isinstance(value, float) and not math.isfinite(value)):
         raise ValueError
     return value
 
@@ -41,6 +41,11 @@ def _is_union(hint: Any) -> bool:
     return typing.get_origin(hint) in (typing.Union, types.UnionType)
 
 
+def _is_sequence(hint: Any) -> bool:
+    origin: Any = typing.get_origin(hint)
+    return origin in (tuple, list)
+
+
 def _sequence(value: Any, hint: Any) -> Any:
     if not isinstance(value, list | tuple):  # or "abc" would pass as three names
         raise ValueError
@@ -53,7 +58,7 @@ for _each in (_plain_converter, _converter):
     _each.register_structure_hook_func(_is_union, _first_that_fits)
     for _primitive in (*_WORDS, types.NoneType):
         _each.register_structure_hook(_primitive, _strictly)
-_converter.register_structure_hook_func(lambda hint: typing.get_origin(hint) in (tuple, list), _sequence)
+_converter.register_structure_hook_func(_is_sequence, _sequence)
 
 
 def type_in_words(hint: Any) -> str:

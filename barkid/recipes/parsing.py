@@ -1,7 +1,7 @@
 """Check a recipe in full, before any photo is read."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -46,7 +46,8 @@ def load_recipe(
     if isinstance(source, Recipe):
         if not overrides and name is None:
             return source
-        source, name, registry = source.table(), name or source.name, registry or source.registry
+        name, registry = name or source.name, registry or source.registry
+        source = source.table()
     resolver = Resolver(registry := registry or default_registry())
     table = resolver.resolve(source)
     for assignment in overrides:
@@ -54,6 +55,12 @@ def load_recipe(
     if name is None:
         name = "recipe" if isinstance(source, Mapping) else Path(source).name.removesuffix(".toml")
     return parse_recipe(table, name, registry)
+
+
+def load_recipes(sources: RecipeSource | Sequence[RecipeSource], overrides: Sequence[str]) -> list[Recipe]:
+    """`load_recipe` for one recipe, or for each of a list."""
+    several = [sources] if isinstance(sources, Recipe | str | Path | Mapping) else sources
+    return [load_recipe(source, overrides) for source in several]
 
 
 def parse_recipe(table: Mapping[str, Any], name: str, registry: Registry) -> Recipe:

@@ -58,7 +58,11 @@ class Training:
 
     organ: Literal["bark", "leaf", "flower", "fruit", "branch", "entire"] | None = None
     augment: tuple[View, ...] = ()
-    balance: bool | int = attrs.field(default=False, validator=ge(0))
+    balance: bool | int = False
+
+    def __attrs_post_init__(self) -> None:
+        if self.balance < 0:
+            raise ValueError("'balance' must be true, false or a number of photos")
 
 
 @attrs.frozen(kw_only=True)

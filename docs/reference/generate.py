@@ -1,4 +1,4 @@
-"""Write the reference pages from the code: `python docs/reference/generate.py`. The tests check that they are current."""
+"""Write the reference pages from the code: `python docs/reference/generate.py`. A test checks them."""
 
 import inspect
 import textwrap

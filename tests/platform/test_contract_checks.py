@@ -153,7 +153,8 @@ def test_sound_components_pass_without_being_registered():
 def test_the_command_names_the_component_its_file_and_the_rule(tmp_path, monkeypatch):
     monkeypatch.setattr(default_registry(), "entries", dict(BUILT_IN.entries))
     (tmp_path / "mine.py").write_text(
-        "import barkid\nclass Nosy(barkid.Descriptor):\n    def describe(self, image, mask): return image.mean(axis=(0, 1))"
+        "import barkid\nclass Nosy(barkid.Descriptor):\n"
+        "    def describe(self, image, mask): return image.mean(axis=(0, 1))"
     )
     shown = cli("plugins", "check", "--plugin", tmp_path / "mine.py", status=1).stdout
     assert "nosy (descriptor, from mine.py): FAILED\n  honours the mask" in shown

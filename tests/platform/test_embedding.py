@@ -72,12 +72,14 @@ def test_it_prints_nothing_writes_nothing_and_changes_no_setting(photos):
         def settings():
             pools = {pool["filepath"]: pool["num_threads"] for pool in threadpoolctl.threadpool_info()}
             numpy = np.geterr(), np.random.get_state()[1].tobytes()
-            return pools, cv2.getNumThreads(), PIL.Image.MAX_IMAGE_PIXELS, numpy, dict(os.environ), logging.root.handlers[:]
+            process = dict(os.environ), logging.root.handlers[:]
+            return pools, cv2.getNumThreads(), PIL.Image.MAX_IMAGE_PIXELS, numpy, process
 
         deeds = []
         def audit(event, arguments):
             writes = event == "open" and arguments[2] & (os.O_WRONLY | os.O_RDWR)
-            if writes or event.startswith(("socket.", "subprocess.", "os.mkdir", "os.fork", "os.exec", "os.posix_spawn", "os.system")):
+            starts = event.startswith(("subprocess.", "os.fork", "os.exec", "os.posix_spawn", "os.system"))
+            if writes or starts or event.startswith(("socket.", "os.mkdir")):
                 deeds.append((event, arguments))
 
         before = settings()
