@@ -1,9 +1,7 @@
 import numpy as np
 import pytest
-from sklearn.kernel_ridge import KernelRidge
 from sklearn.linear_model import Ridge as LinearRidge
 from sklearn.metrics.pairwise import rbf_kernel
-from sklearn.preprocessing import KernelCenterer
 
 from barkid import DataError, Labelled
 from barkid_plugins.classifiers import ridge
@@ -20,17 +18,20 @@ def forest(length, trees=16, species=4, noise=1.0):
 
 
 def reference(kernel, training, learn, queries, penalty):
-    """scikit-learn's scores, with the scales that `Ridge` takes from all rows."""
-    vectors, targets = training.vectors.astype(float), np.eye(training.species_count)[training.labels[learn]]
-    variance = vectors.var(axis=0).sum()
-    if kernel == "linear":
-        return LinearRidge(penalty * variance).fit(vectors[learn], targets).predict(queries)
-    gamma = 1 / (2 * variance)
-    among = rbf_kernel(vectors[learn], gamma=gamma)
-    centre = KernelCenterer().fit(among).transform
-    model = KernelRidge(penalty * (1 - rbf_kernel(vectors, gamma=gamma).mean()), kernel="precomputed")
-    model.fit(centre(among), targets - targets.mean(axis=0))
-    return model.predict(centre(rbf_kernel(queries, vectors[learn], gamma=gamma))) + targets.mean(axis=0)
+    """scikit-learn's scores, with the weights and scales that `Ridge` takes from all rows."""
+    vectors, targets = training.vectors.astype(float), np.eye(training.species_count)[training.labels]
+    weights = np.bincount(training.trees)[training.trees] ** -0.5
+    weights /= weights.mean()
+
+    def variance(rows):
+        return weights @ np.square(rows - weights @ rows / len(rows)).sum(axis=1) / len(rows)
+
+    if kernel == "rbf":  # on all the points that will be seen, this map is exact
+        points = np.vstack([vectors, queries])
+        values, axes = np.linalg.eigh(rbf_kernel(points, gamma=1 / (2 * variance(vectors))))
+        vectors, queries = np.split(axes * np.sqrt(values.clip(0)), [len(vectors)])
+    model = LinearRidge(penalty * variance(vectors))
+    return model.fit(vectors[learn], targets[learn], weights[learn]).predict(queries)
 
 
 FORMS = pytest.mark.parametrize(("kernel", "length"), [("linear", 6), ("linear", 2500), ("rbf", 6)])
@@ -113,7 +114,7 @@ def test_one_photo_a_species(kernel, spread):
 def test_balance_divides_by_the_species_size(kernel, length):
     training, scores = forest(length), []
     for balance in (0, 0.5):
-        classifier = Ridge(kernel=kernel, penalties=(1.0,), balance=balance)
+        classifier = Ridge(kernel=kernel, penalties=(1.0,), balance=balance, balance_trees=0)
         state, held_out = classifier.fit_with_held_out(training)
         scores.append(np.vstack([classifier.score(training.vectors, state), held_out]))
     sizes = np.bincount(training.labels)

@@ -1,6 +1,7 @@
 """Ridge regression onto species, with a free intercept, for every penalty from one eigendecomposition."""
 
 from collections.abc import Callable, Iterator
+from functools import cached_property
 
 import attrs
 import numpy as np
@@ -11,97 +12,129 @@ _BLOCK = 2048
 
 
 @attrs.frozen(eq=False)
+class Targets:
+    """Each row's species, and its weight. The weights add up to the number of rows, and are even in a tree."""
+
+    labels: Array
+    weights: Array
+
+    @cached_property
+    def roots(self) -> Array:
+        """A column by which to multiply centred rows, to make the weighted problem a plain one."""
+        return np.sqrt(self.weights)[:, None]
+
+    @cached_property
+    def shares(self) -> Array:
+        return (np.bincount(self.labels, self.weights) / len(self.labels)).astype(np.float32)
+
+    def mean(self, values: Array) -> Array:
+        """The weighted mean of the rows."""
+        sums = [self.weights[rows] @ values[rows] for rows in row_blocks(len(values))]
+        return (np.sum(sums, axis=0, dtype=np.float64) / len(values)).astype(np.float32)
+
+    def centred(self, rows: Array | slice) -> Array:
+        """1 for each row's species and 0 for the others, less the species' share, times the row's root."""
+        own = self.labels[rows, None] == np.arange(len(self.shares))
+        return (own - self.shares) * self.roots[rows]
+
+
+@attrs.frozen(eq=False)
 class RidgePath:
     """The centred problem along its principal axes, where a penalty only rescales each axis.
 
     `coordinates(rows)` places training rows on those axes, and `moments` is the product of all rows'
-    coordinates with the centred targets. `solution(penalty)` has a column for each species: a weight for
+    coordinates with the centred targets. `solution(penalty)` has a column for each species: a coefficient for
     each training row in the dual form, and for each feature in the primal.
     """
 
+    targets: Targets
     eigenvalues: Array
     moments: Array
     coordinates: Callable[[Array], Array]
     solution: Callable[[float], Array]
 
+    def left_out(self, trees: list[Array], penalties: list[float]) -> Iterator[Array]:
+        """For each penalty, what a refit without each tree would predict for its rows, tree after tree.
 
-def dual_path(centred_kernel: Array, labels: Array) -> RidgePath:
+        With H the hat matrix, a tree's residuals after the refit are (I − H[tree, tree])⁻¹ times those before.
+        """
+        rows = np.concatenate(trees)
+        coordinates, wanted = self.coordinates(rows), self.targets.centred(rows)
+        of_intercept = self.targets.weights[rows, None] / len(self.targets.labels)
+        sizes = np.array([len(tree) for tree in trees])
+        starts = np.cumsum(sizes) - sizes
+        # Trees of one size are solved as one stack.
+        stacks = [starts[sizes == size, None] + np.arange(size) for size in np.unique(sizes)]
+        for penalty in penalties:
+            damping = 1 / np.sqrt(self.eigenvalues + penalty)
+            damped = coordinates * damping
+            residuals = wanted - damped @ (self.moments * damping[:, None])
+            for stack in stacks:
+                own = damped[stack]
+                kept = np.eye(stack.shape[1]) - own @ own.transpose(0, 2, 1) - of_intercept[stack]
+                residuals[stack] = np.linalg.solve(kept, residuals[stack])
+            yield (wanted - residuals) / self.targets.roots[rows] + self.targets.shares
+
+
+def dual_path(centred_kernel: Array, targets: Targets) -> RidgePath:
     """From the products of all pairs of rows, which it overwrites."""
+    centred_kernel *= targets.roots
+    centred_kernel *= targets.roots.T
     eigenvalues, axes = _decomposed(centred_kernel)
-    projected, roots = axes.T @ centred_targets(labels, np.arange(len(labels))), np.sqrt(eigenvalues)
+    projected, lengths = axes.T @ targets.centred(slice(None)), np.sqrt(eigenvalues)
 
     def solution(penalty: float) -> Array:
-        weights = axes @ (projected / (eigenvalues + penalty)[:, None])
-        return weights - weights.mean(axis=0)  # they sum to 0 but for rounding, which an offset would magnify
+        of_rows = axes @ (projected / (eigenvalues + penalty)[:, None]) * targets.roots
+        return of_rows - of_rows.mean(axis=0)  # they sum to 0 but for rounding, which an offset would magnify
 
-    return RidgePath(eigenvalues, roots[:, None] * projected, lambda rows: axes[rows] * roots, solution)
-
-
-def linear_path(vectors: Array, mean: Array, labels: Array) -> RidgePath:
-    """In whichever form is smaller. Its solution always has a weight for each feature."""
-    count, length = vectors.shape
-    products = np.zeros((min(count, length),) * 2, dtype=np.float32)
-    if count < length:
-
-        def columns() -> Iterator[Array]:
-            return (vectors[:, at : at + _BLOCK] - mean[at : at + _BLOCK] for at in range(0, length, _BLOCK))
-
-        for block in columns():
-            products += block @ block.T
-        dual = dual_path(products, labels)
-
-        def solution(penalty: float) -> Array:
-            of_rows = dual.solution(penalty)
-            return np.concatenate([block.T @ of_rows for block in columns()])
-
-        return attrs.evolve(dual, solution=solution)
-    with_targets = np.zeros((length, labels.max() + 1), dtype=np.float32)
-    for rows in row_blocks(count):
-        block = vectors[rows] - mean
-        products += block.T @ block
-        with_targets += block.T @ centred_targets(labels, rows)
-    eigenvalues, axes = _decomposed(products)
-    moments = axes.T @ with_targets
     return RidgePath(
-        eigenvalues,
-        moments,
-        lambda rows: (vectors[rows] - mean) @ axes,
-        lambda penalty: axes @ (moments / (eigenvalues + penalty)[:, None]),
+        targets, eigenvalues, lengths[:, None] * projected, lambda rows: axes[rows] * lengths, solution
     )
 
 
-def left_out(path: RidgePath, labels: Array, trees: list[Array], penalties: Array) -> Iterator[Array]:
-    """For each penalty, what a refit without each tree would predict for that tree's rows, tree after tree.
-
-    With H the hat matrix, a tree's residuals after the refit are (I − H[tree, tree])⁻¹ times those before.
-    """
-    rows = np.concatenate(trees)
-    coordinates, targets = path.coordinates(rows), centred_targets(labels, rows)
-    sizes = np.array([len(tree) for tree in trees])
-    starts = np.cumsum(sizes) - sizes
-    # Trees of one size are solved as one stack.
-    stacks = [starts[sizes == size, None] + np.arange(size) for size in np.unique(sizes)]
-    for penalty in penalties.tolist():
-        damping = 1 / np.sqrt(path.eigenvalues + penalty)
-        damped = coordinates * damping
-        residuals = targets - damped @ (path.moments * damping[:, None])
-        for stack in stacks:
-            own = damped[stack]
-            kept = np.eye(stack.shape[1]) - own @ own.transpose(0, 2, 1) - 1 / len(labels)
-            residuals[stack] = np.linalg.solve(kept, residuals[stack])
-        yield targets - residuals
+def linear_path(vectors: Array, mean: Array, targets: Targets) -> RidgePath:
+    """In whichever form is smaller. Its solution always has a coefficient for each feature."""
+    return (_from_rows if len(vectors) < len(mean) else _from_features)(vectors, mean, targets)
 
 
-def centred_targets(labels: Array, rows: Array) -> Array:
-    """1 for each row's species and 0 for the others, less the species' share of all rows."""
-    targets = np.tile(-(np.bincount(labels) / len(labels)).astype(np.float32), (len(rows), 1))
-    targets[np.arange(len(rows)), labels[rows]] += 1
-    return targets
+def _from_rows(vectors: Array, mean: Array, targets: Targets) -> RidgePath:
+    def centred_columns() -> Iterator[Array]:
+        return (vectors[:, at : at + _BLOCK] - mean[at : at + _BLOCK] for at in range(0, len(mean), _BLOCK))
+
+    products = np.zeros((len(vectors), len(vectors)), dtype=np.float32)
+    for block in centred_columns():
+        products += block @ block.T
+    dual = dual_path(products, targets)
+
+    def solution(penalty: float) -> Array:
+        of_rows = dual.solution(penalty)
+        return np.concatenate([block.T @ of_rows for block in centred_columns()])
+
+    return attrs.evolve(dual, solution=solution)
 
 
-def row_blocks(count: int) -> list[Array]:
-    """Row numbers, few enough at a time that a copy of their vectors is small."""
-    return np.split(np.arange(count), range(_BLOCK, count, _BLOCK))
+def _from_features(vectors: Array, mean: Array, targets: Targets) -> RidgePath:
+    def centred(rows: Array | slice) -> Array:
+        return (vectors[rows] - mean) * targets.roots[rows]
+
+    products = np.zeros((len(mean), len(mean)), dtype=np.float32)
+    with_targets = np.zeros((len(mean), len(targets.shares)), dtype=np.float32)
+    for rows in row_blocks(len(vectors)):
+        block = centred(rows)
+        products += block.T @ block
+        with_targets += block.T @ targets.centred(rows)
+    eigenvalues, axes = _decomposed(products)
+    moments = axes.T @ with_targets
+
+    def solution(penalty: float) -> Array:
+        return axes @ (moments / (eigenvalues + penalty)[:, None])
+
+    return RidgePath(targets, eigenvalues, moments, lambda rows: centred(rows) @ axes, solution)
+
+
+def row_blocks(count: int) -> list[slice]:
+    """Few enough rows at a time that a copy of their vectors is small."""
+    return [slice(start, start + _BLOCK) for start in range(0, max(1, count), _BLOCK)]
 
 
 def _decomposed(symmetric: Array) -> tuple[Array, Array]:

@@ -5,7 +5,8 @@ import numpy as np
 from attrs.validators import deep_iterable, ge, le, max_len, min_len
 
 from barkid import Array, Classifier, DataError, Labelled, State
-from barkid_plugins.classifiers._ridge_path import RidgePath, dual_path, left_out, linear_path, row_blocks
+from barkid_plugins._quantizing import quantized, times_quantized
+from barkid_plugins.classifiers._ridge_path import RidgePath, Targets, dual_path, linear_path, row_blocks
 
 MOST_KERNEL_ROWS = 20_000
 _MOST_TUNING_ROWS = 6000
@@ -24,8 +25,10 @@ class Ridge(Classifier):
         gamma: for "rbf", the kernel is exp(−gamma × squared distance / its mean over the training rows).
         penalties: those to choose from, as multiples of the rows' total variance (in the kernel's space).
             If no species has two trees, the middle one is used.
-        balance: divides each species' score by its number of rows to this power. At 0, species with many
+        balance: divides each species' score by its share of the rows to this power. At 0, species with many
             photos are favoured; at 1, those with few.
+        balance_trees: weighs each row by its tree's number of rows to minus this power. At 0 every photo
+            counts the same, and at 1 every tree.
     """
 
     citation = (
@@ -41,6 +44,7 @@ class Ridge(Classifier):
         validator=deep_iterable([ge(1e-4), le(1e6)], [min_len(1), max_len(50)]),
     )
     balance: float = attrs.field(default=0.0, validator=[ge(0), le(1)])
+    balance_trees: float = attrs.field(default=0.5, validator=[ge(0), le(1)])
 
     def fit(self, training: Labelled) -> State:
         return self.fit_with_held_out(training)[0]
@@ -52,68 +56,61 @@ class Ridge(Classifier):
                 f"Kernel ridge compares all pairs of training rows, and {len(labels):,} is past its limit of "
                 f'{MOST_KERNEL_ROWS:,}. Set the classifier\'s kernel to "linear", which takes any number.'
             )
-        mean = vectors.mean(axis=0, dtype=np.float64).astype(np.float32)
-        sizes = np.bincount(labels)
-        shares = sizes / len(labels)
-        gains = (sizes / sizes.mean()) ** -self.balance
+        targets = Targets(labels, self._row_weights(training.trees))
+        mean = targets.mean(vectors)
+        gains = (targets.shares * len(targets.shares)) ** -self.balance
         if self.kernel == "linear":
-            path = linear_path(vectors, mean, labels)
-            penalty, held_out = self._tune(path, training, shares, gains)
-            weights, steps = _quantized(path.solution(penalty) * gains)
-            return {
-                "weights": weights,
-                "steps": steps,
-                "offsets": shares * gains - mean @ weights * steps,
-            }, held_out
-        centred = vectors - mean
-        distance = 2 * np.einsum("ij,ij->", centred, centred, dtype=np.float64) / len(centred)
-        state = {
-            "mean": mean,
-            "vectors": centred,
-            "gamma": np.array(self.gamma / max(distance, 1e-30), np.float32),
-        }
-        kernel = _rbf(centred, state)
-        row_means = kernel.mean(axis=1, dtype=np.float64).astype(np.float32)
-        kernel -= row_means
-        kernel -= (row_means - row_means.mean())[:, None]
-        path = dual_path(kernel, labels)
-        penalty, held_out = self._tune(path, training, shares, gains)
-        weights = (path.solution(penalty) * gains).astype(np.float32)
-        return {**state, "weights": weights, "offsets": shares * gains - row_means @ weights}, held_out
+            solution, held_out = self._tune(linear_path(vectors, mean, targets), training, gains)
+            state = quantized(solution)
+            at_mean = times_quantized(mean[None], state)[0]
+        else:
+            centred = vectors - mean
+            distance = 2 * float(targets.mean(np.einsum("ij,ij->i", centred, centred)))
+            state = {
+                "mean": mean,
+                "vectors": centred,
+                "gamma": np.array(self.gamma / max(distance, 1e-30), np.float32),
+            }
+            kernel = _rbf(centred, state)
+            means = targets.mean(kernel)
+            kernel -= means
+            kernel -= (means - targets.mean(means))[:, None]
+            state["coefficients"], held_out = self._tune(dual_path(kernel, targets), training, gains)
+            at_mean = means @ state["coefficients"]
+        return {**state, "offsets": targets.shares * gains - at_mean}, held_out
 
     def score(self, vectors: Array, state: State) -> Array:
         vectors = np.asarray(vectors, dtype=np.float32)
         if self.kernel == "linear":
-            return vectors @ state["weights"].astype(np.float32) * state["steps"] + state["offsets"]
-        scores = [
-            _rbf(vectors[rows] - state["mean"], state) @ state["weights"] for rows in row_blocks(len(vectors))
-        ]
-        return np.concatenate(scores) + state["offsets"]
+            return times_quantized(vectors, state) + state["offsets"]
+        kernels = (_rbf(vectors[rows] - state["mean"], state) for rows in row_blocks(len(vectors)))
+        return np.concatenate([kernel @ state["coefficients"] for kernel in kernels]) + state["offsets"]
 
-    def _tune(self, path: RidgePath, training: Labelled, shares: Array, gains: Array) -> tuple[float, Array]:
-        """The best penalty, and the scores that it gives to rows whose tree is left out."""
+    def _row_weights(self, trees: Array) -> Array:
+        _, tree, sizes = np.unique(trees, return_inverse=True, return_counts=True)
+        weights = sizes[tree].astype(np.float32) ** -self.balance_trees
+        return weights / weights.mean()
+
+    def _tune(self, path: RidgePath, training: Labelled, gains: Array) -> tuple[Array, Array]:
+        """The solution at the best penalty, and the scores that it gives to rows whose tree is left out."""
         labels = training.labels
-        penalties = np.sort(self.penalties) * max(float(path.eigenvalues.sum()) / len(labels), 1e-20)
+        variance = max(float(path.eigenvalues.sum()) / len(labels), 1e-20)
+        penalties = [penalty * variance for penalty in sorted(self.penalties)]
+        best, lowest = penalties[len(penalties) // 2], (np.inf, np.inf)
         held_out = np.full((len(labels), training.species_count), np.nan, dtype=np.float32)
         trees, known = _trees_to_leave_out(training)
-        if not trees:
-            return float(penalties[len(penalties) // 2]), held_out
-        rows = np.concatenate(trees)
-        scored = training.original[rows] & known[np.arange(len(rows)), labels[rows]]
-        rows, known = rows[scored], known[scored]
-        best, lowest = 0.0, (np.inf, np.inf)
-        for penalty, centred in zip(
-            penalties.tolist(), left_out(path, labels, trees, penalties), strict=True
-        ):
-            fitted = centred[scored] + shares
-            scores = np.where(known, fitted * gains, -np.inf)
-            ranks = (scores >= scores[np.arange(len(rows)), labels[rows], None]).sum(axis=1)
-            fitted[np.arange(len(rows)), labels[rows]] -= 1
-            # The reciprocal rank is steadier than top-1; squared error decides where all ranks are right.
-            loss = -float((1 / ranks).mean()), float(np.square(fitted).mean())
-            if loss < lowest:
-                best, lowest, held_out[rows] = penalty, loss, scores
-        return best, held_out
+        if trees:
+            rows = np.concatenate(trees)
+            truth = labels[rows, None] == np.arange(training.species_count)
+            scored = training.original[rows] & known[truth]
+            for penalty, fitted in zip(penalties, path.left_out(trees, penalties), strict=True):
+                scores = np.where(known, fitted * gains, -np.inf)[scored]
+                ranks = (scores >= scores[truth[scored], None]).sum(axis=1)
+                # The reciprocal rank is steadier than top-1; squared error decides where all ranks are right.
+                loss = -float((1 / ranks).mean()), float(np.square(fitted - truth)[scored].mean())
+                if loss < lowest:
+                    best, lowest, held_out[rows[scored]] = penalty, loss, scores
+        return path.solution(best) * gains, held_out
 
 
 def _trees_to_leave_out(training: Labelled) -> tuple[list[Array], Array]:
@@ -132,12 +129,6 @@ def _trees_to_leave_out(training: Labelled) -> tuple[list[Array], Array]:
             known += [elsewhere] * len(rows)
             room -= len(rows)
     return chosen, np.array(known)
-
-
-def _quantized(weights: Array) -> tuple[Array, Array]:
-    """16-bit integers, and each column's step. They are as small as float16, finer, and quicker to unpack."""
-    steps = np.maximum(np.abs(weights).max(axis=0), 1e-30) / np.iinfo(np.int16).max
-    return np.rint(weights / steps).astype(np.int16), steps
 
 
 def _rbf(centred: Array, state: State) -> Array:

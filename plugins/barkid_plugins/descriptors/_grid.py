@@ -1,5 +1,6 @@
 """What dense descriptors share: a picture at several scales, cells pooled from it, and windows of cells."""
 
+import math
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -7,7 +8,10 @@ import cv2
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from barkid import Array, LocalSet, Mask
+from barkid import Array, Image, LocalSet, Mask
+
+MID_GREY = 128
+_OPPONENTS = np.array([[0.299, 0.587, 0.114], [0.5, -0.5, 0], [0.25, 0.25, -0.5]])
 
 
 def valid_scales(_: Any, attribute: Any, scales: Sequence[float]) -> None:
@@ -26,16 +30,27 @@ def filled(pixels: Array, mask: Mask) -> Array:
     return cv2.copyTo(pixels, mask.view(np.uint8), result)
 
 
+def opponent_colours(image: Image) -> Array:
+    """Grey, red against green, and yellow against blue, scaled so that exposure does not count."""
+    gain = MID_GREY / max(1.0, sum(cv2.mean(image)) / 3)
+    return cv2.transform(image.astype(np.float32), gain * _OPPONENTS)
+
+
 def rescaled(pixels: Array, mask: Mask, scales: Sequence[float]) -> Iterator[tuple[Array, Mask]]:
     """The picture and its mask at each scale."""
     height, width = mask.shape
+    octaves = [pixels]
     for scale in scales:
         size = max(1, round(width * scale)), max(1, round(height * scale))
-        if size == (width, height):
-            yield pixels, mask
-            continue
-        level = cv2.resize(pixels, size, interpolation=cv2.INTER_AREA if scale < 1 else cv2.INTER_LINEAR)
-        yield level, cv2.resize(mask.view(np.uint8), size, interpolation=cv2.INTER_NEAREST_EXACT).view(bool)
+        # Halving is quick, and what is left is too small a step for interpolation to skip pixels.
+        halvings = max(0, min(int(-math.log2(scale)), int(math.log2(min(height, width)))))
+        while len(octaves) <= halvings:
+            octaves.append(cv2.resize(octaves[-1], None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA))
+        level = octaves[halvings]
+        yield (
+            level if level.shape[1::-1] == size else cv2.resize(level, size),
+            cv2.resize(mask.view(np.uint8), size, interpolation=cv2.INTER_NEAREST_EXACT).view(bool),
+        )
 
 
 def trimmed(pixels: Array, cell: int) -> Array:
@@ -58,18 +73,29 @@ def pooled(planes: Array, cell: int) -> Array:
     return np.ascontiguousarray((halves[0, :, :, :-1] + halves[1, :, :, 1:]).transpose(1, 2, 0))
 
 
-def windows(cells: Array, mask: Mask, cell: int, span: int, step: int) -> LocalSet:
-    """Squares of `span` pooled cells a side, `step` cells apart, whose centres are in the mask."""
-    squares = sliding_window_view(cells, (span, span), axis=(0, 1))[::step, ::step].transpose(0, 1, 3, 4, 2)
+def grid_points(mask: Mask, cell: int, span: int, step: int) -> tuple[Array, Array, Array]:
+    """Windows of `span` pooled cells, `step` cells apart, whose centres are in the mask.
+
+    Gives the row and the column of each one's first cell, and its position as a `LocalSet` has it.
+    """
     y, x = (
-        side % cell // 2 + cell * (step * np.arange(count) + (span + 1) / 2)
-        for side, count in zip(mask.shape, squares.shape[:2], strict=True)
+        side % cell // 2 + cell * (np.arange(0, side // cell - span, step) + (span + 1) / 2)
+        for side in mask.shape
     )
-    inside = mask[y.astype(int)][:, x.astype(int)]
-    rows, columns = np.nonzero(inside)
-    values = squares.copy() if inside.all() else squares[inside]
-    positions = np.stack([x[columns] / mask.shape[1], y[rows] / mask.shape[0]], axis=1)
-    return LocalSet(values.reshape(len(rows), span * span * cells.shape[2]), positions)
+    rows, columns = np.nonzero(mask[y.astype(int)][:, x.astype(int)])
+    return (
+        rows * step,
+        columns * step,
+        np.stack([x[columns] / mask.shape[1], y[rows] / mask.shape[0]], axis=1),
+    )
+
+
+def windows(cells: Array, rows: Array, columns: Array, span: int) -> Array:
+    """The square of cells that starts at each row and column, flattened."""
+    _, width, depth = cells.shape
+    runs = sliding_window_view(cells.ravel(), span * depth)[::depth]
+    starts = (rows * width + columns)[:, None] + width * np.arange(span)
+    return runs[starts].reshape(len(rows), span * span * depth)
 
 
 def united(sets: Sequence[LocalSet], length: int) -> LocalSet:

@@ -1,13 +1,17 @@
+from collections.abc import Sequence
+
 import attrs
 import cv2
 import numpy as np
 from attrs.validators import ge, gt, le
 
 from barkid import Array, Descriptor, Form, Image, LocalSet, Mask
-from barkid_plugins.descriptors._grid import filled, pooled, rescaled, trimmed, united, valid_scales, windows
+from barkid_plugins.descriptors import _grid
 
-_SPAN = 4
 _DIRECTIONS = 8
+_TURNS = np.arange(_DIRECTIONS)
+_HEADINGS = np.stack([np.cos(_TURNS * np.pi / 4), np.sin(_TURNS * np.pi / 4)], axis=1).astype(np.float32)
+_CONTRAST_WEIGHTS = (0.4, 2.0, 2.0)  # they bring grey and the two colours to about the size of a gradient
 
 
 @attrs.frozen(kw_only=True)
@@ -21,20 +25,27 @@ class DenseSift(Descriptor):
         scales: the factors by which the picture is resized.
         cell: the side of a cell, in pixels of each resized picture.
         step: the distance between points, in cells.
-        blur: the σ of a Gaussian blur at each scale, in pixels, or 0.
+        span: the side of a point's window, in cells.
+        reflect: mirror each window so that its gradients add up to the right and downwards. The set is then
+            the same for a mirrored or upside-down photo, and the side that light falls from matters less.
+        colour: add six values a cell: how much lighter, darker, redder, greener, yellower and bluer its
+            pixels are than their surroundings. This is barkid's own addition.
         floor: a gradient, in grey levels a pixel, that is added to each point's mean gradient before
             dividing by it. It keeps the noise of flat areas from looking like texture.
     """
 
     citation = (
         "Lowe 2004, Distinctive image features from scale-invariant keypoints; "
-        "Arandjelović, Zisserman 2012, Three things everyone should know to improve object retrieval"
+        "Arandjelović, Zisserman 2012, Three things everyone should know to improve object retrieval; "
+        "Xie, Wang, Lin, Zhang, Tian 2015, RIDE: reversal invariant descriptor enhancement"
     )
 
-    scales: tuple[float, ...] = attrs.field(default=(1.0, 0.71, 0.5, 0.35), validator=valid_scales)
+    scales: tuple[float, ...] = attrs.field(default=(1.0, 0.71, 0.5, 0.35), validator=_grid.valid_scales)
     cell: int = attrs.field(default=4, validator=[ge(2), le(64)])
     step: int = attrs.field(default=1, validator=[ge(1), le(16)])
-    blur: float = attrs.field(default=0.0, validator=[ge(0), le(16)])
+    span: int = attrs.field(default=4, validator=[ge(1), le(8)])
+    reflect: bool = False
+    colour: bool = False
     floor: float = attrs.field(default=0.25, validator=[gt(0), le(255)])
 
     @property
@@ -46,37 +57,78 @@ class DenseSift(Descriptor):
         return False
 
     def describe(self, image: Image, mask: Mask) -> LocalSet:
-        grey = filled(cv2.cvtColor(image, cv2.COLOR_RGB2GRAY), mask).astype(np.float32)
+        if self.colour:
+            pixels = _grid.opponent_colours(_grid.filled(image, mask))
+        else:
+            pixels = _grid.filled(cv2.cvtColor(image, cv2.COLOR_RGB2GRAY), mask).astype(np.float32)
         sets = [
             self._describe_level(level, inside)
-            for level, inside in rescaled(grey, mask, self.scales)
-            if min(inside.shape) >= (_SPAN + 1) * self.cell
+            for level, inside in _grid.rescaled(pixels, mask, self.scales)
+            if min(inside.shape) >= (self.span + 1) * self.cell
         ]
-        return united(sets, _SPAN * _SPAN * _DIRECTIONS)
+        return _grid.united(sets, self.span**2 * self._depth)
 
-    def _describe_level(self, grey: Array, mask: Mask) -> LocalSet:
-        if self.blur:
-            grey = cv2.GaussianBlur(grey, (0, 0), self.blur)
-        cells = pooled(_direction_planes(trimmed(grey, self.cell)), self.cell)
-        points = windows(np.sqrt(cells), mask, self.cell, _SPAN, self.step)
-        roots = points.values
-        roots *= 1 / np.sqrt(np.einsum("ij,ij->i", roots, roots) + self.floor * _SPAN**2)[:, None]
-        return points
+    @property
+    def _depth(self) -> int:
+        return _DIRECTIONS + 2 * len(_CONTRAST_WEIGHTS) * self.colour
+
+    def _describe_level(self, pixels: Array, mask: Mask) -> LocalSet:
+        channels = cv2.split(_grid.trimmed(pixels, self.cell))
+        planes = np.empty((self._depth, *channels[0].shape), dtype=np.float32)
+        _fill_directions(channels[0], planes[:_DIRECTIONS])
+        if self.colour:
+            _fill_contrasts(channels, 3 * self.cell | 1, planes[_DIRECTIONS:])
+        cells = np.sqrt(_grid.pooled(planes, self.cell))
+        rows, columns, positions = _grid.grid_points(mask, self.cell, self.span, self.step)
+        if self.reflect:
+            cells, rows, columns = _reflected(cells, rows, columns, self.span)
+        roots = _grid.windows(cells, rows, columns, self.span)
+        roots *= 1 / np.sqrt(np.einsum("ij,ij->i", roots, roots) + self.floor * self.span**2)[:, None]
+        return LocalSet(roots, positions)
 
 
-def _direction_planes(grey: Array) -> Array:
+def _fill_directions(grey: Array, planes: Array) -> None:
     """Each gradient as a sum of the two nearest of eight directions, clockwise from the right.
 
     That is close to sharing it out by angle, and needs no trigonometry.
     """
     x, y = (cv2.Sobel(grey, cv2.CV_32F, dx, 1 - dx, ksize=1, scale=0.5) for dx in (1, 0))
-    planes = np.empty((_DIRECTIONS, *grey.shape), dtype=np.float32)
-    sides = [cv2.threshold(side, 0, 0, cv2.THRESH_TOZERO)[1] for side in (x, y, -x, -y)]
-    diagonals = planes[1::2]
+    right, down = _positive(x), _positive(y)
+    sides, diagonals = [right, down, right - x, down - y], planes[1::2]
     for turn in range(4):
         np.minimum(sides[turn], sides[(turn + 1) % 4], out=diagonals[turn])
     for turn in range(4):
         np.subtract(sides[turn], diagonals[turn], out=planes[2 * turn])
         planes[2 * turn] -= diagonals[turn - 1]
     diagonals *= np.float32(np.sqrt(2))
-    return planes
+
+
+def _fill_contrasts(channels: Sequence[Array], reach: int, planes: Array) -> None:
+    """How far each channel is above the mean of its surroundings, and how far below."""
+    for channel, weight, above, below in zip(
+        channels, _CONTRAST_WEIGHTS, planes[::2], planes[1::2], strict=True
+    ):
+        contrast = cv2.addWeighted(channel, weight, cv2.blur(channel, (reach, reach)), -weight, 0)
+        above[:] = _positive(contrast)
+        np.subtract(above, contrast, out=below)
+
+
+def _positive(values: Array) -> Array:
+    return cv2.threshold(values, 0, 0, cv2.THRESH_TOZERO)[1]
+
+
+def _reflected(cells: Array, rows: Array, columns: Array, span: int) -> tuple[Array, Array, Array]:
+    """The cells' four reflections, one under the other, and for each window where it is to be read.
+
+    That is in the reflection where its gradients add up to the right and downwards.
+    """
+    height, width, depth = cells.shape
+    mirror, flip = np.arange(depth), np.arange(depth)
+    mirror[:_DIRECTIONS], flip[:_DIRECTIONS] = (4 - _TURNS) % _DIRECTIONS, -_TURNS % _DIRECTIONS
+    four = np.concatenate(
+        [cells, cells[:, ::-1, mirror], cells[::-1, :, flip], cells[::-1, ::-1, mirror[flip]]]
+    )
+    sums = cv2.boxFilter(cells[..., :_DIRECTIONS] @ _HEADINGS, -1, (span, span), anchor=(0, 0))
+    mirrored, flipped = (sums[rows, columns] < 0).T
+    rows = np.where(flipped, height - span - rows, rows) + height * (mirrored + 2 * flipped)
+    return four, rows, np.where(mirrored, width - span - columns, columns)

@@ -4,16 +4,14 @@ import numpy as np
 from attrs.validators import ge, le
 
 from barkid import Array, Descriptor, Form, Image, LocalSet, Mask
-from barkid_plugins.descriptors._grid import filled, pooled, rescaled, trimmed, united, valid_scales, windows
-
-_MID_GREY = 128
+from barkid_plugins.descriptors import _grid
 
 
 @attrs.frozen(kw_only=True)
 class LocalColour(Descriptor):
     """The mean and the spread of L, a and b in each cell of small windows on a regular grid.
 
-    Points are kept where their centre is in the mask.
+    L counts from mid-grey. Points are kept where their centre is in the mask.
 
     Args:
         scales: the factors by which the picture is resized.
@@ -25,7 +23,7 @@ class LocalColour(Descriptor):
 
     citation = "Clinchant, Csurka, Perronnin, Renders 2007, XRCE's participation to ImagEval"
 
-    scales: tuple[float, ...] = attrs.field(default=(1.0, 0.5), validator=valid_scales)
+    scales: tuple[float, ...] = attrs.field(default=(1.0, 0.5), validator=_grid.valid_scales)
     cell: int = attrs.field(default=4, validator=[ge(2), le(64)])
     span: int = attrs.field(default=2, validator=[ge(1), le(8)])
     step: int = attrs.field(default=1, validator=[ge(1), le(16)])
@@ -40,23 +38,24 @@ class LocalColour(Descriptor):
         return False
 
     def describe(self, image: Image, mask: Mask) -> LocalSet:
-        image = filled(image, mask)
+        image = _grid.filled(image, mask)
         if self.even_exposure:
-            image = cv2.convertScaleAbs(image, alpha=_MID_GREY / max(1, sum(cv2.mean(image)) / 3))
+            image = cv2.convertScaleAbs(image, alpha=_grid.MID_GREY / max(1, sum(cv2.mean(image)) / 3))
         sets = [
             self._describe_level(level, inside)
-            for level, inside in rescaled(cv2.cvtColor(image, cv2.COLOR_RGB2Lab), mask, self.scales)
+            for level, inside in _grid.rescaled(cv2.cvtColor(image, cv2.COLOR_RGB2Lab), mask, self.scales)
             if min(inside.shape) >= (self.span + 1) * self.cell
         ]
-        return united(sets, 6 * self.span**2)
+        return _grid.united(sets, 6 * self.span**2)
 
     def _describe_level(self, lab: Array, mask: Mask) -> LocalSet:
-        lab = trimmed(lab, self.cell)
+        lab = _grid.trimmed(lab, self.cell)
         planes = np.empty((6, *lab.shape[:2]), dtype=np.float32)
         planes[:3] = cv2.split(lab)
-        planes[:3] -= _MID_GREY
+        planes[:3] -= _grid.MID_GREY
         planes[0] *= 100 / 255
         np.square(planes[:3], out=planes[3:])
-        cells = pooled(planes, self.cell)
+        cells = _grid.pooled(planes, self.cell)
         cells[..., 3:] = np.sqrt(np.maximum(cells[..., 3:] - cells[..., :3] ** 2, 0))
-        return windows(cells, mask, self.cell, self.span, self.step)
+        rows, columns, positions = _grid.grid_points(mask, self.cell, self.span, self.step)
+        return LocalSet(_grid.windows(cells, rows, columns, self.span), positions)

@@ -1,6 +1,7 @@
 import warnings
 
 import attrs
+import cv2
 import numpy as np
 from attrs.validators import ge, gt, le
 
@@ -88,7 +89,7 @@ def _moments(points: Array, weights: Array, means: Array, variances: Array) -> l
         np.square(powers[1 : length + 1], out=powers[length + 1 :])
         posteriors = coefficients @ powers
         posteriors -= posteriors.max(axis=0)
-        np.exp(np.maximum(posteriors, _LOWEST_LOG, out=posteriors), out=posteriors)
+        cv2.exp(np.maximum(posteriors, _LOWEST_LOG, out=posteriors), posteriors)
         posteriors *= 1 / posteriors.sum(axis=0)
         sums += posteriors @ powers.T
     return np.split(sums, [1, length + 1], axis=1)

@@ -3,6 +3,7 @@ import numpy as np
 from attrs.validators import ge, le
 
 from barkid import Encoder, Feature, State, Stream
+from barkid_plugins._quantizing import quantized, times_quantized
 
 _MOST_ROWS = 60_000
 _LONGEST_FOR_COVARIANCE = 1000
@@ -32,21 +33,22 @@ class Pca(Encoder):
             values = values[np.random.default_rng(training.seed).permutation(len(values))[:_MOST_ROWS]]
         rows, length = values.shape
         axes = np.zeros((length, min(self.components, length)), dtype=np.float32)
-        if rows < 2 or (values == values[0]).all():
-            return {"axes": axes, "offset": np.zeros(axes.shape[1], dtype=np.float32)}
-        count = min(axes.shape[1], rows - 1)
-        if length <= _LONGEST_FOR_COVARIANCE:
-            pca = PCA(count, svd_solver="covariance_eigh").fit(values.astype(np.float64))
-        else:
-            pca = PCA(count, svd_solver="randomized", iterated_power=3, random_state=training.seed).fit(
-                values
-            )
-        # Whitening must not blow up directions that hold only rounding errors.
-        variances = np.maximum(pca.explained_variance_, 1e-8 * pca.explained_variance_[0])
-        axes[:, :count] = pca.components_.T / variances ** (self.whiten / 2)
-        return {"axes": axes, "offset": (pca.mean_ @ axes).astype(np.float32)}
+        mean = np.zeros(length, dtype=np.float32)
+        if rows > 1 and (values != values[0]).any():
+            count = min(axes.shape[1], rows - 1)
+            if length <= _LONGEST_FOR_COVARIANCE:
+                pca = PCA(count, svd_solver="covariance_eigh").fit(values.astype(np.float64))
+            else:
+                pca = PCA(count, svd_solver="randomized", iterated_power=3, random_state=training.seed).fit(
+                    values
+                )
+            # Whitening must not blow up directions that hold only rounding errors.
+            variances = np.maximum(pca.explained_variance_, 1e-8 * pca.explained_variance_[0])
+            axes[:, :count], mean[:] = pca.components_.T / variances ** (self.whiten / 2), pca.mean_
+        state = quantized(axes)
+        return {**state, "offsets": times_quantized(mean[None], state)[0]}
 
     def encode(self, feature: Feature, state: State) -> Feature:
-        projected = feature.values @ state["axes"]
-        projected -= state["offset"]
+        projected = times_quantized(feature.values, state)
+        projected -= state["offsets"]
         return feature.with_values(projected)

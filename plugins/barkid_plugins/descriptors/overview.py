@@ -1,0 +1,48 @@
+import attrs
+import cv2
+import numpy as np
+
+from barkid import Array, Descriptor, Image, Mask
+from barkid_plugins.descriptors._grid import filled, opponent_colours, rescaled
+
+_SIDE = 96
+_REGIONS = 12
+_BANDS = 3
+_QUANTILES = np.array([0.1, 0.5, 0.9])
+_FAINTEST = 0.3
+_USUAL_COLOUR = 10
+
+
+@attrs.frozen(kw_only=True)
+class Overview(Descriptor):
+    """36 values that say what kind of picture this is, made for `unknown` to watch.
+
+    The picture is cut into 12 × 12 regions. Each has a mean and a contrast at three scales, in grey and in two
+    opponent colours, and the 10th, 50th and 90th percentiles of each over the regions are kept. It looks at
+    96 × 96 pixels and evens out the exposure, so that little of the camera is left in it.
+    """
+
+    citation = "barkid's own"
+
+    def describe(self, image: Image, mask: Mask) -> dict[str, Array]:
+        ((small, inside),) = rescaled(filled(image, mask), mask, [min(1, _SIDE / min(mask.shape))])
+        level = opponent_colours(cv2.resize(small, (_SIDE, _SIDE)))
+        coverage = _regions(inside.astype(np.float32))
+        counted = coverage >= 0.8 * coverage.max()
+
+        def percentiles(planes: Array) -> Array:
+            values = np.sort(_regions(planes)[counted], axis=0)
+            return values[(_QUANTILES * len(values)).astype(int)].ravel()
+
+        blocks = {"colour": np.arcsinh(percentiles(level) / _USUAL_COLOUR)}
+        for band in range(_BANDS):
+            smaller = cv2.pyrDown(level)
+            blocks[f"contrast-{band}"] = np.log(
+                percentiles(cv2.absdiff(level, cv2.pyrUp(smaller))) + _FAINTEST
+            )
+            level = smaller
+        return blocks
+
+
+def _regions(planes: Array) -> Array:
+    return cv2.resize(planes, (_REGIONS, _REGIONS), interpolation=cv2.INTER_AREA)
