@@ -3,9 +3,12 @@
 import logging
 from collections.abc import Iterable, Sequence
 
+import attrs
+
 from barkid.data.reading import Data, read_data
 from barkid.data.records import Photo
 from barkid.errors import DataError
+from barkid.explanation.learning import learn_extras
 from barkid.files import StrPath
 from barkid.model import Model
 from barkid.parallel import Progress
@@ -29,17 +32,20 @@ def train(
     cache: bool | StrPath = True,
     progress: Progress | None = None,
     skip_unreadable: bool = False,
+    thumbnails: bool = False,
 ) -> Model:
     """Train on one data set or a list of them, leaving out any `test` rows.
 
     Without a recipe, the organs in the data choose one. Notes go to the logger `barkid`, at the level INFO.
+    With `thumbnails` the model keeps small copies of training photos, for `explain` to show the most similar.
     """
     checked, photos = recipe_and_photos(data, recipe, overrides)
     ready, photos = prepare(checked, training_photos(photos))
     bench = Bench.open(seed=seed, workers=workers, cache=cache, progress=progress, registry=ready.registry)
     collection = collect(photos, bench, skip_unreadable=skip_unreadable)
     tell(collection.notes)
-    return Model(fit_recipe(ready, collection, bench))
+    trained = fit_recipe(ready, collection, bench)
+    return Model(attrs.evolve(trained, extras=learn_extras(trained, collection, bench, thumbnails)))
 
 
 def prepare(recipe: Recipe, photos: Sequence[Photo]) -> tuple[Recipe, Sequence[Photo]]:

@@ -26,6 +26,7 @@ if TYPE_CHECKING:
 @set_option
 @click.option("-o", "--output", required=True, type=PATH, metavar="MODEL", help="The model file to write.")
 @click.option("--bundle", is_flag=True, help="Put a deep recipe's weights in the model file.")
+@click.option("--thumbnails", is_flag=True, help="Keep small copies of photos in the model, for explain.")
 @data_options
 @work_options
 def train(
@@ -34,6 +35,7 @@ def train(
     overrides: tuple[str, ...],
     output: Path,
     bundle: bool,
+    thumbnails: bool,
     layout: "Layout",
     work: dict[str, Any],
 ) -> None:
@@ -50,7 +52,9 @@ def train(
     dataset = barkid.read_data(data, layout)
     check_saveable(checked or barkid.load_recipe(default_recipe(dataset.photos), overrides))
     check_output(output, [*files_of(dataset), *named_files()])
-    model = barkid.train(dataset, checked, overrides=() if checked else overrides, **work)
+    model = barkid.train(
+        dataset, checked, overrides=() if checked else overrides, thumbnails=thumbnails, **work
+    )
     model.save(output, bundle=bundle)
     facts = model.trained_on
     note(f"Saved {output}: {len(model.species)} species, from {facts.photos} photos of {facts.trees} trees.")

@@ -16,7 +16,8 @@ _FINE, _COARSE = 0.8, 6.0  # blurs, in pixels: between them lie furrows and plat
 _LEAST_PIXELS = 2000
 _DARK = 12  # added before the logarithm, so that noise in the shadows does not pass for relief
 _FAINTEST_STRUCTURE = 0.02
-_EXPOSED = (15, 92)  # the lightness within which a colour can be told
+_TOO_DARK_FOR_RELIEF = 24
+_EXPOSED = (15, 92)  # the lightness within which anything can be told
 
 TRAITS = (
     Trait("lightness", 15, "darker bark", "paler bark"),
@@ -73,7 +74,7 @@ def _colour(measures: Measures) -> str | None:
         hue,
         (10, 55, ("pinkish grey", "reddish brown")),
         (61, 92, ("grey-brown", "brown")),
-        (100, 170, ("greenish grey", "greenish")),
+        (100, 170, ("greenish grey", "green")),
     )
     faint, strong = names or (None, None)
     name = word_for(chroma, (0, 7, "grey"), (8, 14, faint), (16, math.inf, strong))
@@ -97,7 +98,7 @@ def _surface(measures: Measures) -> str | None:
     if relief <= 0.042:
         return "smooth"
     # Strong contrast across the trunk is as often marks on smooth bark, a birch's or a cherry's, as cracks.
-    if relief < 0.085 or upright < -0.1:
+    if relief < 0.085 or upright < -0.1 or measures["lightness"] < _TOO_DARK_FOR_RELIEF:
         return None
     if upright < 0.4:
         return "rough"

@@ -1,16 +1,18 @@
 """Choose from the `folia` descriptor's measurements those that can be trusted, and put them into words."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
+import cv2
 import numpy as np
 
-from barkid.contracts.features import Mask
+from barkid.contracts.features import Image, Mask
 from barkid.explanation.traits import Measures, Trait, word_for
 
 _SMALLEST_LEAF = 50**2  # pixels
 _SMALLEST_FOR_TEETH = 110**2
 _LEAST_STALK = 0.002  # of the leaf's area
+_MOST_CLUTTER = 0.04  # of the background
 _MOST_ON_EDGE = 0.08  # of the leaf's size
 
 TRAITS = (
@@ -28,7 +30,16 @@ def is_whole_leaf(leaf: Mask) -> bool:
     return bool(area >= _SMALLEST_LEAF and on_edge <= _MOST_ON_EDGE * math.sqrt(area))
 
 
-def measure_leaf(folia: Measures, leaf: Mask, blade: Mask) -> Measures:
+def is_on_plain_ground(image: Image, leaf: Mask) -> bool:
+    """Whether the rest of the photo is even. Foliage in deep shade can pass for black paper."""
+    step = math.ceil(max(leaf.shape) / 125)
+    grey = cv2.blur(cv2.cvtColor(image, cv2.COLOR_RGB2GRAY), (step, step))[::step, ::step]
+    change = cv2.morphologyEx(np.log(grey + np.float32(12)), cv2.MORPH_GRADIENT, np.ones((3, 3)))
+    far = cv2.dilate(leaf.view(np.uint8), np.ones((7 * step, 7 * step)))[::step, ::step] == 0
+    return bool(np.count_nonzero(change[far] > 0.2) <= _MOST_CLUTTER * np.count_nonzero(far))
+
+
+def measure_leaf(folia: Measures, leaf: Mask, blade: Callable[[], Mask]) -> Measures:
     """`gaps` is the share of the leaf's hull that is empty, and `hollow` the depth of its deepest gap."""
     measures = {
         "gaps": 1 - folia["solidity"],
@@ -38,7 +49,7 @@ def measure_leaf(folia: Measures, leaf: Mask, blade: Mask) -> Measures:
     }
     if not _is_undivided(measures):
         return measures  # the rest would be of a midrib and a margin that may be a lobe's or a leaflet's
-    area = np.count_nonzero(blade)
+    area = np.count_nonzero(blade())
     width = folia["width_over_length"]
     if folia["asymmetry"] * min(width, 0.5) < 0.07 and width < 1.3:  # or the midrib may be misplaced
         measures["width"] = width
@@ -81,7 +92,8 @@ def _lobes(measures: Measures) -> str | None:
     lobes, hollow = measures["lobes"], measures["hollow"]
     if _is_undivided(measures):
         return "none" if lobes == 1 and hollow < 0.09 else None
-    if lobes < 3 or hollow < 0.13:
+    # A long drawn-out tip has a hollow on each side, as three shallow lobes do.
+    if lobes < 3 or hollow < (0.2 if lobes == 3 else 0.13):
         return None
     if hollow <= 0.32 and measures["convexity"] > 0.6:
         return "lobed"

@@ -22,7 +22,7 @@ from barkid.pipeline.trained import Trained
 
 log = logging.getLogger("barkid")
 
-TREES_MEASURED = 8
+TREES_MEASURED = 6
 THUMBNAILS_KEPT = 20
 """Both are for each species and organ."""
 

@@ -74,10 +74,10 @@ class Ruler:
         return {} if frame.blank else bark.measure_bark(frame.image, frame.mask)
 
     def _outline(self, shot: Shot) -> Measures:
-        whole = shot.frame(self._leaf).mask
-        if not leaf.is_whole_leaf(whole):
+        frame = shot.frame(self._leaf)
+        if not (leaf.is_whole_leaf(frame.mask) and leaf.is_on_plain_ground(frame.image, frame.mask)):
             return {}
         feature = describe([(shot, None)], self._leaf, self._bench)[0].feature
         assert isinstance(feature, Vectors)
         folia = dict(zip(feature.blocks, feature.values[0].tolist(), strict=True))
-        return leaf.measure_leaf(folia, whole, shot.frame(self._blade).mask)
+        return leaf.measure_leaf(folia, frame.mask, lambda: shot.frame(self._blade).mask)

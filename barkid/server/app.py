@@ -1,0 +1,114 @@
+"""The routes."""
+
+import asyncio
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from importlib.metadata import version
+from pathlib import Path
+from typing import Annotated, Any
+
+import attrs
+from fastapi import FastAPI, HTTPException, Query, Request
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import JSONResponse, Response
+
+from barkid.data.records import Photo
+from barkid.errors import DataError, PhotoError
+from barkid.explanation.explaining import explain
+from barkid.explanation.measuring import organ_judged
+from barkid.model import Model
+from barkid.parallel import all_cores
+from barkid.server import schemas
+from barkid.server.guard import Guard
+from barkid.server.uploads import Limits, Reception
+
+TopK = Annotated[int, Query(ge=1, description="How many candidates to list.")]
+
+_PAGE = {
+    "/": ("index.html", "text/html"),
+    "/page.css": ("page.css", "text/css"),
+    "/page.js": ("page.js", "text/javascript"),
+    "/icon.svg": ("icon.svg", "image/svg+xml"),
+}
+_REFUSALS = {
+    400: "The form is malformed, or has too many photos.",
+    403: "The Host or Origin is another site's.",
+    408: "The upload stalled.",
+    413: "The request is too large.",
+    415: "The body is not a multipart form.",
+    422: "A field is wrong, or no photo can be read.",
+    429: "The server is busy.",
+}
+
+
+def create_app(
+    model: Model, *, workers: int | None = None, names: Iterable[str] = (), limits: Limits | None = None
+) -> FastAPI:
+    """The ASGI application. `names` are host names to answer to, besides `localhost` and IP addresses."""
+    limits, workers = limits or Limits(), workers or all_cores()
+    reception, threads = Reception(limits), ThreadPoolExecutor(workers, thread_name_prefix="barkid")
+    # Few jobs are handed over ahead, so that those whose client has left can still be dropped.
+    turn = asyncio.Semaphore(2 * workers)
+    app = FastAPI(title="barkid", version=version("barkid"), docs_url=None, redoc_url=None)
+    app.add_middleware(Guard, names=tuple(names))
+    for error in (PhotoError, DataError, RequestValidationError):
+        app.add_exception_handler(error, _unprocessable)
+
+    async def answer(request: Request, work: Callable[[list[Photo]], dict[str, Any]]) -> Response:
+        async with reception.photos(request) as photos, turn:
+            if await request.is_disconnected():
+                raise HTTPException(408, "The client left.")
+            return JSONResponse(await asyncio.get_running_loop().run_in_executor(threads, _run, work, photos))
+
+    post = partial(
+        app.post,
+        openapi_extra=schemas.upload(limits.photos),
+        responses={code: {"model": schemas.Refusal, "description": why} for code, why in _REFUSALS.items()},
+    )
+
+    @post(
+        "/identify", response_model=schemas.Result, operation_id="identify", summary="Name a tree's species"
+    )
+    async def identify(request: Request, top_k: TopK = 5) -> Response:
+        return await answer(request, lambda photos: model.identify(photos, top_k=top_k).to_dict())
+
+    @post(
+        "/explain", response_model=schemas.Explanation, operation_id="explain", summary="Name it, and say why"
+    )
+    async def with_reasons(request: Request, top_k: TopK = 5) -> Response:
+        return await answer(
+            request, lambda photos: explain(model, photos, top_k=top_k).to_dict(pictures=True)
+        )
+
+    @app.get("/model", operation_id="model", summary="What the model knows, and the server's limits")
+    async def about() -> schemas.About:
+        organs = dict.fromkeys(organ_judged(model.trained, key) for key in model.trained.experts)
+        return schemas.About(
+            recipe=model.recipe.name,
+            species=list(model.species),
+            organs=list(filter(None, organs)),
+            limits=attrs.asdict(limits),
+        )
+
+    for route, (name, media_type) in _PAGE.items():
+        app.add_route(route, _file(name, media_type), include_in_schema=False)
+    return app
+
+
+def _run(work: Callable[[list[Photo]], dict[str, Any]], photos: list[Photo]) -> dict[str, Any]:
+    try:
+        return work(photos)
+    except MemoryError:
+        raise HTTPException(413, "These photos need more memory than there is. Send smaller ones.") from None
+
+
+def _file(name: str, media_type: str) -> Callable[[Request], Response]:
+    content = (Path(__file__).with_name("page") / name).read_bytes()
+    return lambda _request: Response(content, media_type=media_type)
+
+
+async def _unprocessable(_request: Request, error: Exception) -> Response:
+    if isinstance(error, RequestValidationError):
+        return JSONResponse({"detail": " ".join(f"{e['loc'][-1]}: {e['msg']}." for e in error.errors())}, 422)
+    return JSONResponse({"detail": str(error)}, 422)
