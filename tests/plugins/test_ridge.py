@@ -56,6 +56,30 @@ def test_held_out_scores_equal_refits_without_each_tree(kernel, length, penalty)
         np.testing.assert_allclose(held_out[own], expected, atol=3e-3)
 
 
+@pytest.mark.parametrize("length", [6, 60])
+def test_the_discriminant_equals_refits_with_and_without_each_tree(length):
+    training = forest(length)
+    vectors, targets = training.vectors.astype(float), np.eye(4)[training.labels]
+    penalty = 0.3 * vectors.var(axis=0).sum()
+
+    def fit(rows):
+        model = LinearRidge(penalty).fit(vectors[rows], targets[rows])
+        return model, targets[rows].T @ (targets[rows] - model.predict(vectors[rows]))
+
+    def scores(rows, queries):
+        model, scatter = fit(rows)
+        precision = np.linalg.inv(
+            scatter + fit(slice(None))[1].diagonal().mean() * (0.05 * np.eye(4) + 1 / 4)
+        )
+        return (model.predict(queries) - targets.mean(axis=0)) @ precision / precision.diagonal()
+
+    classifier = Ridge(penalties=(0.3,), balance_trees=0, discriminant=True)
+    state, held_out = classifier.fit_with_held_out(training)
+    np.testing.assert_allclose(classifier.score(vectors, state), scores(slice(None), vectors), atol=3e-4)
+    for own in training.trees == np.unique(training.trees)[:, None]:
+        np.testing.assert_allclose(held_out[own], scores(~own, vectors[own]), atol=3e-4)
+
+
 def test_many_rows_are_summed_in_blocks_and_tuned_on_a_sample(monkeypatch):
     monkeypatch.setattr(ridge, "_MOST_TUNING_ROWS", 100)
     training, classifier = forest(6, trees=1000), Ridge(penalties=(1.0,))
@@ -100,10 +124,10 @@ def test_views_leave_with_their_tree_and_lone_trees_are_not_scored():
     np.testing.assert_allclose(held_out[:count], single, atol=1e-4)
 
 
-@pytest.mark.parametrize("kernel", ["linear", "rbf"])
+@pytest.mark.parametrize("options", [{}, {"kernel": "rbf"}, {"discriminant": True}])
 @pytest.mark.parametrize("spread", [0, 1])
-def test_one_photo_a_species(kernel, spread):
-    vectors, classifier = spread * np.eye(2, 3, dtype=np.float32), Ridge(kernel=kernel)
+def test_one_photo_a_species(options, spread):
+    vectors, classifier = spread * np.eye(2, 3, dtype=np.float32), Ridge(**options)
     state, held_out = classifier.fit_with_held_out(Labelled(vectors, np.arange(2), np.arange(2)))
     scores = classifier.score(vectors, state)
     assert np.isnan(held_out).all()

@@ -9,6 +9,7 @@ import numpy as np
 from barkid import Array
 
 _BLOCK = 2048
+_SHRINKAGE = 0.05
 
 
 @attrs.frozen(eq=False)
@@ -53,8 +54,18 @@ class RidgePath:
     coordinates: Callable[[Array], Array]
     solution: Callable[[float], Array]
 
-    def left_out(self, trees: list[Array], penalties: list[float]) -> Iterator[Array]:
-        """For each penalty, what a refit without each tree would predict for its rows, tree after tree.
+    def solve(self, penalty: float, discriminant: bool) -> tuple[Array, Array]:
+        """The coefficients, and the scores of the mean row."""
+        solution = self.solution(penalty)
+        if not discriminant:
+            return solution, self.targets.shares
+        precision = self._precision(penalty)
+        return solution @ (precision / precision.diagonal()).astype(np.float32), np.zeros_like(
+            self.targets.shares
+        )
+
+    def left_out(self, trees: list[Array], penalties: list[float], discriminant: bool) -> Iterator[Array]:
+        """For each penalty, the scores that a refit without each tree gives to its rows, tree after tree.
 
         With H the hat matrix, a tree's residuals after the refit are (I − H[tree, tree])⁻¹ times those before.
         """
@@ -69,11 +80,36 @@ class RidgePath:
             damping = 1 / np.sqrt(self.eigenvalues + penalty)
             damped = coordinates * damping
             residuals = wanted - damped @ (self.moments * damping[:, None])
+            precision = self._precision(penalty) if discriminant else None
+            scores = np.empty_like(wanted)
             for stack in stacks:
                 own = damped[stack]
-                kept = np.eye(stack.shape[1]) - own @ own.transpose(0, 2, 1) - of_intercept[stack]
-                residuals[stack] = np.linalg.solve(kept, residuals[stack])
-            yield (wanted - residuals) / self.targets.roots[rows] + self.targets.shares
+                kept = np.eye(stack.shape[1]) - own @ own.mT - of_intercept[stack]
+                fitted = (wanted[stack] - np.linalg.solve(kept, residuals[stack])) / self.targets.roots[
+                    rows[stack]
+                ]
+                if precision is None:
+                    scores[stack] = fitted + self.targets.shares
+                else:
+                    scores[stack] = _discriminated(fitted, residuals[stack], kept, precision)
+            yield scores
+
+    def _precision(self, penalty: float) -> Array:
+        """The inverse of the residuals' scatter among species, which turns ridge into a linear discriminant."""
+        shares, moments = self.targets.shares.astype(np.float64), self.moments.astype(np.float64)
+        scatter = len(self.targets.labels) * (np.diag(shares) - np.outer(shares, shares))
+        scatter -= moments.T @ (moments / (self.eigenvalues + penalty)[:, None])
+        # Each row's residuals add up to 0, so the scatter is singular until that direction is filled in.
+        prior = _SHRINKAGE * np.eye(len(shares)) + 1 / len(shares)
+        return np.linalg.inv(scatter + max(scatter.diagonal().mean(), 1e-4) * prior)
+
+
+def _discriminated(fitted: Array, residuals: Array, kept: Array, precision: Array) -> Array:
+    """For a stack of trees, each one's scores under the precision without it (by Woodbury's identity)."""
+    through = np.tensordot(residuals, precision, 1)
+    change = np.linalg.solve(kept - through @ residuals.mT, through)
+    diagonal = precision.diagonal() + (through * change).sum(axis=1, keepdims=True)
+    return (np.tensordot(fitted, precision, 1) + fitted @ through.mT @ change) / diagonal
 
 
 def dual_path(centred_kernel: Array, targets: Targets) -> RidgePath:

@@ -29,6 +29,9 @@ class Ridge(Classifier):
             photos are favoured; at 1, those with few.
         balance_trees: weighs each row by its tree's number of rows to minus this power. At 0 every photo
             counts the same, and at 1 every tree.
+        discriminant: measure against the spread within species, as linear discriminant analysis does, instead
+            of the total spread. Species that look alike then lend each other evidence, which helps where
+            they are many and have few trees each.
     """
 
     citation = (
@@ -45,6 +48,7 @@ class Ridge(Classifier):
     )
     balance: float = attrs.field(default=0.0, validator=[ge(0), le(1)])
     balance_trees: float = attrs.field(default=0.5, validator=[ge(0), le(1)])
+    discriminant: bool = False
 
     def fit(self, training: Labelled) -> State:
         return self.fit_with_held_out(training)[0]
@@ -58,26 +62,23 @@ class Ridge(Classifier):
             )
         targets = Targets(labels, self._row_weights(training.trees))
         mean = targets.mean(vectors)
-        gains = (targets.shares * len(targets.shares)) ** -self.balance
         if self.kernel == "linear":
-            solution, held_out = self._tune(linear_path(vectors, mean, targets), training, gains)
-            state = quantized(solution)
-            at_mean = times_quantized(mean[None], state)[0]
-        else:
-            centred = vectors - mean
-            distance = 2 * float(targets.mean(np.einsum("ij,ij->i", centred, centred)))
-            state = {
-                "mean": mean,
-                "vectors": centred,
-                "gamma": np.array(self.gamma / max(distance, 1e-30), np.float32),
-            }
-            kernel = _rbf(centred, state)
-            means = targets.mean(kernel)
-            kernel -= means
-            kernel -= (means - targets.mean(means))[:, None]
-            state["coefficients"], held_out = self._tune(dual_path(kernel, targets), training, gains)
-            at_mean = means @ state["coefficients"]
-        return {**state, "offsets": targets.shares * gains - at_mean}, held_out
+            coefficients, offsets, held_out = self._tune(linear_path(vectors, mean, targets), training)
+            state = quantized(coefficients)
+            return {**state, "offsets": offsets - times_quantized(mean[None], state)[0]}, held_out
+        centred = vectors - mean
+        distance = 2 * float(targets.mean(np.einsum("ij,ij->i", centred, centred)))
+        state = {
+            "mean": mean,
+            "vectors": centred,
+            "gamma": np.array(self.gamma / max(distance, 1e-30), np.float32),
+        }
+        kernel = _rbf(centred, state)
+        means = targets.mean(kernel)
+        kernel -= means
+        kernel -= (means - targets.mean(means))[:, None]
+        coefficients, offsets, held_out = self._tune(dual_path(kernel, targets), training)
+        return {**state, "coefficients": coefficients, "offsets": offsets - means @ coefficients}, held_out
 
     def score(self, vectors: Array, state: State) -> Array:
         vectors = np.asarray(vectors, dtype=np.float32)
@@ -91,9 +92,10 @@ class Ridge(Classifier):
         weights = sizes[tree].astype(np.float32) ** -self.balance_trees
         return weights / weights.mean()
 
-    def _tune(self, path: RidgePath, training: Labelled, gains: Array) -> tuple[Array, Array]:
-        """The solution at the best penalty, and the scores that it gives to rows whose tree is left out."""
+    def _tune(self, path: RidgePath, training: Labelled) -> tuple[Array, Array, Array]:
+        """At the best penalty: the coefficients, the mean row's scores, and those of rows left out."""
         labels = training.labels
+        gains = (path.targets.shares * training.species_count) ** -self.balance
         variance = max(float(path.eigenvalues.sum()) / len(labels), 1e-20)
         penalties = [penalty * variance for penalty in sorted(self.penalties)]
         best, lowest = penalties[len(penalties) // 2], (np.inf, np.inf)
@@ -103,14 +105,17 @@ class Ridge(Classifier):
             rows = np.concatenate(trees)
             truth = labels[rows, None] == np.arange(training.species_count)
             scored = training.original[rows] & known[truth]
-            for penalty, fitted in zip(penalties, path.left_out(trees, penalties), strict=True):
+            for penalty, fitted in zip(
+                penalties, path.left_out(trees, penalties, self.discriminant), strict=True
+            ):
                 scores = np.where(known, fitted * gains, -np.inf)[scored]
                 ranks = (scores >= scores[truth[scored], None]).sum(axis=1)
                 # The reciprocal rank is steadier than top-1; squared error decides where all ranks are right.
                 loss = -float((1 / ranks).mean()), float(np.square(fitted - truth)[scored].mean())
                 if loss < lowest:
                     best, lowest, held_out[rows[scored]] = penalty, loss, scores
-        return path.solution(best) * gains, held_out
+        coefficients, offsets = path.solve(best, self.discriminant)
+        return coefficients * gains, offsets * gains, held_out
 
 
 def _trees_to_leave_out(training: Labelled) -> tuple[list[Array], Array]:
