@@ -85,7 +85,8 @@ def leaf_words(measures: Measures) -> Iterator[tuple[str, str | None]]:
     yield "shape", ", ".join(filter(None, (proportion, widest))) or None
     yield "base", word_for(notch, (0.07, 0.3, "heart-shaped"))
     yield "lobes", _lobes(measures)
-    yield "margin", word_for(teeth, (0, 2, "smooth, as far as the photo shows"), (24, math.inf, "toothed"))
+    smooth = "smooth, as far as the photo shows" if measures["lobes"] == 1 else None
+    yield "margin", word_for(teeth, (0, 2, smooth), (24, math.inf, "toothed"))
 
 
 def _lobes(measures: Measures) -> str | None:
