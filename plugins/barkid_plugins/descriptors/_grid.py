@@ -1,9 +1,10 @@
 """What dense descriptors share: a picture at several scales, cells pooled from it, and windows of cells."""
 
 import math
-from collections.abc import Iterator, Sequence
-from typing import Any
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, Self
 
+import attrs
 import cv2
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -11,6 +12,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from barkid import Array, Image, LocalSet, Mask
 
 MID_GREY = 128
+_PIXELS_A_BAND = 14_000
 _OPPONENTS = np.array([[0.299, 0.587, 0.114], [0.5, -0.5, 0], [0.25, 0.25, -0.5]])
 
 
@@ -59,49 +61,65 @@ def trimmed(pixels: Array, cell: int) -> Array:
     return pixels[top // 2 : top // 2 + rows * cell, left // 2 : left // 2 + columns * cell]
 
 
-def pooled(planes: Array, cell: int) -> Array:
-    """Means under a tent two cells wide, at every inner corner of the grid: (rows, columns, planes).
+def pooled(planes_of: Callable[[slice], Array], shape: tuple[int, ...], depth: int, cell: int) -> Array:
+    """Means under a tent two cells wide, at every inner corner of the grid: (rows, columns, depth).
 
-    `planes` has shape (planes, height, width), trimmed to whole cells.
+    `planes_of(band)` gives some rows of a trimmed picture as (depth, rows, width). Whole planes would
+    not fit in the processor's cache.
     """
-    count, height, width = planes.shape
+    rows, width = shape[0] // cell, shape[1]
     rising = (np.arange(cell, dtype=np.float32) + 0.5) / cell**2
     slopes = np.stack([rising, rising[::-1]])
-    halves = slopes @ planes.reshape(count, height // cell, cell, width)
-    down = halves[:, :-1, 0] + halves[:, 1:, 1]
-    halves = (slopes @ down.reshape(-1, cell).T).reshape(2, count, height // cell - 1, width // cell)
-    return np.ascontiguousarray((halves[0, :, :, :-1] + halves[1, :, :, 1:]).transpose(1, 2, 0))
+    down = np.zeros((depth, rows + 1, width), dtype=np.float32)
+    step = max(1, _PIXELS_A_BAND // (cell * width))
+    for first in range(0, rows, step):
+        last = min(rows, first + step)
+        halves = slopes @ planes_of(slice(first * cell, last * cell)).reshape(depth, -1, cell, width)
+        down[:, first + 1 : last + 1] = halves[:, :, 0]
+        down[:, first:last] += halves[:, :, 1]
+    halves = (slopes @ down.reshape(-1, cell).T).reshape(2, depth, rows + 1, width // cell)[:, :, 1:-1]
+    return np.ascontiguousarray((halves[0, ..., :-1] + halves[1, ..., 1:]).transpose(1, 2, 0))
 
 
-def grid_points(mask: Mask, cell: int, span: int, step: int) -> tuple[Array, Array, Array]:
-    """Windows of `span` pooled cells, `step` cells apart, whose centres are in the mask.
+@attrs.frozen(eq=False)
+class Level:
+    """Pooled cells, and for each window the row and the column of its first cell, and its position."""
 
-    Gives the row and the column of each one's first cell, and its position as a `LocalSet` has it.
-    """
-    y, x = (
-        side % cell // 2 + cell * (np.arange(0, side // cell - span, step) + (span + 1) / 2)
-        for side in mask.shape
-    )
-    rows, columns = np.nonzero(mask[y.astype(int)][:, x.astype(int)])
-    return (
-        rows * step,
-        columns * step,
-        np.stack([x[columns] / mask.shape[1], y[rows] / mask.shape[0]], axis=1),
-    )
+    cells: Array
+    rows: Array
+    columns: Array
+    positions: Array
+
+    @classmethod
+    def on_grid(cls, cells: Array, mask: Mask, cell: int, span: int, step: int) -> Self:
+        """Windows of `span` cells a side, `step` cells apart, whose centres are in the mask."""
+        y, x = (
+            side % cell // 2 + cell * (np.arange(0, side // cell - span, step) + (span + 1) / 2)
+            for side in mask.shape
+        )
+        rows, columns = np.nonzero(mask[y.astype(int)][:, x.astype(int)])
+        positions = np.stack([x[columns] / mask.shape[1], y[rows] / mask.shape[0]], axis=1)
+        return cls(cells, rows * step, columns * step, positions)
 
 
-def windows(cells: Array, rows: Array, columns: Array, span: int) -> Array:
-    """The square of cells that starts at each row and column, flattened."""
-    _, width, depth = cells.shape
-    runs = sliding_window_view(cells.ravel(), span * depth)[::depth]
-    starts = (rows * width + columns)[:, None] + width * np.arange(span)
-    return runs[starts].reshape(len(rows), span * span * depth)
+def windows(levels: Sequence[Level], span: int, depth: int) -> LocalSet:
+    """Every level's windows, each flattened, in one set."""
+    if not levels:
+        return united([], span * span * depth)
+    starts, before = [], 0
+    for level in levels:
+        height, width, _ = level.cells.shape
+        starts.append(np.add.outer(before + level.rows * width + level.columns, width * np.arange(span)))
+        before += height * width
+    runs = sliding_window_view(np.concatenate([level.cells.ravel() for level in levels]), span * depth)[
+        ::depth
+    ]
+    values = runs[np.concatenate(starts)].reshape(-1, span * span * depth)
+    return LocalSet(values, np.concatenate([level.positions for level in levels]))
 
 
 def united(sets: Sequence[LocalSet], length: int) -> LocalSet:
     """All the points of any number of sets."""
-    if len(sets) == 1:
-        return sets[0]
     return LocalSet(
         np.concatenate([np.zeros((0, length), np.float32), *(each.values for each in sets)]),
         np.concatenate([np.zeros((0, 2), np.float32), *(each.positions for each in sets)]),

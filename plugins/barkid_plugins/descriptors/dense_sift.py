@@ -1,5 +1,3 @@
-from collections.abc import Sequence
-
 import attrs
 import cv2
 import numpy as np
@@ -61,40 +59,59 @@ class DenseSift(Descriptor):
             pixels = _grid.opponent_colours(_grid.filled(image, mask))
         else:
             pixels = _grid.filled(cv2.cvtColor(image, cv2.COLOR_RGB2GRAY), mask).astype(np.float32)
-        sets = [
+        levels = [
             self._describe_level(level, inside)
             for level, inside in _grid.rescaled(pixels, mask, self.scales)
             if min(inside.shape) >= (self.span + 1) * self.cell
         ]
-        return _grid.united(sets, self.span**2 * self._depth)
+        points = _grid.windows(levels, self.span, self._depth)
+        roots = points.values
+        roots *= 1 / np.sqrt(np.vecdot(roots, roots) + self.floor * self.span**2)[:, None]
+        return points
 
     @property
     def _depth(self) -> int:
         return _DIRECTIONS + 2 * len(_CONTRAST_WEIGHTS) * self.colour
 
-    def _describe_level(self, pixels: Array, mask: Mask) -> LocalSet:
+    def _describe_level(self, pixels: Array, mask: Mask) -> _grid.Level:
         channels = cv2.split(_grid.trimmed(pixels, self.cell))
-        planes = np.empty((self._depth, *channels[0].shape), dtype=np.float32)
-        _fill_directions(channels[0], planes[:_DIRECTIONS])
-        if self.colour:
-            _fill_contrasts(channels, 3 * self.cell | 1, planes[_DIRECTIONS:])
-        cells = np.sqrt(_grid.pooled(planes, self.cell))
-        rows, columns, positions = _grid.grid_points(mask, self.cell, self.span, self.step)
-        if self.reflect:
-            cells, rows, columns = _reflected(cells, rows, columns, self.span)
-        roots = _grid.windows(cells, rows, columns, self.span)
-        roots *= 1 / np.sqrt(np.einsum("ij,ij->i", roots, roots) + self.floor * self.span**2)[:, None]
-        return LocalSet(roots, positions)
+        x, y = _gradients(channels[0])
+        surroundings = (3 * self.cell | 1,) * 2
+        contrasts = [
+            cv2.addWeighted(channel, weight, cv2.blur(channel, surroundings), -weight, 0)
+            for channel, weight in zip(channels, _CONTRAST_WEIGHTS, strict=False)
+            if self.colour
+        ]
+
+        def planes_of(band: slice) -> Array:
+            planes = np.empty((self._depth, *x[band].shape), dtype=np.float32)
+            _share_out(x[band], y[band], planes[:_DIRECTIONS])
+            for at, contrast in enumerate(contrasts):
+                planes[_DIRECTIONS + 2 * at], planes[_DIRECTIONS + 2 * at + 1] = _either_sign(contrast[band])
+            return planes
+
+        cells = np.sqrt(_grid.pooled(planes_of, x.shape, self._depth, self.cell))
+        level = _grid.Level.on_grid(cells, mask, self.cell, self.span, self.step)
+        return _reflected(level, self.span) if self.reflect else level
 
 
 def _fill_directions(grey: Array, planes: Array) -> None:
+    """The eight direction planes of a whole picture."""
+    x, y = _gradients(grey)
+    _share_out(x, y, planes)
+
+
+def _gradients(grey: Array) -> list[Array]:
+    return [cv2.Sobel(grey, cv2.CV_32F, dx, 1 - dx, ksize=1, scale=0.5) for dx in (1, 0)]
+
+
+def _share_out(x: Array, y: Array, planes: Array) -> None:
     """Each gradient as a sum of the two nearest of eight directions, clockwise from the right.
 
     That is close to sharing it out by angle, and needs no trigonometry.
     """
-    x, y = (cv2.Sobel(grey, cv2.CV_32F, dx, 1 - dx, ksize=1, scale=0.5) for dx in (1, 0))
-    right, down = _positive(x), _positive(y)
-    sides, diagonals = [right, down, right - x, down - y], planes[1::2]
+    (right, left), (down, up) = _either_sign(x), _either_sign(y)
+    sides, diagonals = [right, down, left, up], planes[1::2]
     for turn in range(4):
         np.minimum(sides[turn], sides[(turn + 1) % 4], out=diagonals[turn])
     for turn in range(4):
@@ -103,25 +120,15 @@ def _fill_directions(grey: Array, planes: Array) -> None:
     diagonals *= np.float32(np.sqrt(2))
 
 
-def _fill_contrasts(channels: Sequence[Array], reach: int, planes: Array) -> None:
-    """How far each channel is above the mean of its surroundings, and how far below."""
-    for channel, weight, above, below in zip(
-        channels, _CONTRAST_WEIGHTS, planes[::2], planes[1::2], strict=True
-    ):
-        contrast = cv2.addWeighted(channel, weight, cv2.blur(channel, (reach, reach)), -weight, 0)
-        above[:] = _positive(contrast)
-        np.subtract(above, contrast, out=below)
+def _either_sign(values: Array) -> tuple[Array, Array]:
+    """How far each value is above 0, and how far below."""
+    above = cv2.threshold(values, 0, 0, cv2.THRESH_TOZERO)[1]
+    return above, above - values
 
 
-def _positive(values: Array) -> Array:
-    return cv2.threshold(values, 0, 0, cv2.THRESH_TOZERO)[1]
-
-
-def _reflected(cells: Array, rows: Array, columns: Array, span: int) -> tuple[Array, Array, Array]:
-    """The cells' four reflections, one under the other, and for each window where it is to be read.
-
-    That is in the reflection where its gradients add up to the right and downwards.
-    """
+def _reflected(level: _grid.Level, span: int) -> _grid.Level:
+    """Stack the cells' four reflections, and read each window where its gradients point right and down."""
+    cells, rows, columns = level.cells, level.rows, level.columns
     height, width, depth = cells.shape
     mirror, flip = np.arange(depth), np.arange(depth)
     mirror[:_DIRECTIONS], flip[:_DIRECTIONS] = (4 - _TURNS) % _DIRECTIONS, -_TURNS % _DIRECTIONS
@@ -131,4 +138,4 @@ def _reflected(cells: Array, rows: Array, columns: Array, span: int) -> tuple[Ar
     sums = cv2.boxFilter(cells[..., :_DIRECTIONS] @ _HEADINGS, -1, (span, span), anchor=(0, 0))
     mirrored, flipped = (sums[rows, columns] < 0).T
     rows = np.where(flipped, height - span - rows, rows) + height * (mirrored + 2 * flipped)
-    return four, rows, np.where(mirrored, width - span - columns, columns)
+    return _grid.Level(four, rows, np.where(mirrored, width - span - columns, columns), level.positions)

@@ -41,21 +41,21 @@ class LocalColour(Descriptor):
         image = _grid.filled(image, mask)
         if self.even_exposure:
             image = cv2.convertScaleAbs(image, alpha=_grid.MID_GREY / max(1, sum(cv2.mean(image)) / 3))
-        sets = [
+        levels = [
             self._describe_level(level, inside)
             for level, inside in _grid.rescaled(cv2.cvtColor(image, cv2.COLOR_RGB2Lab), mask, self.scales)
             if min(inside.shape) >= (self.span + 1) * self.cell
         ]
-        return _grid.united(sets, 6 * self.span**2)
+        return _grid.windows(levels, self.span, 6)
 
-    def _describe_level(self, lab: Array, mask: Mask) -> LocalSet:
+    def _describe_level(self, lab: Array, mask: Mask) -> _grid.Level:
         lab = _grid.trimmed(lab, self.cell)
-        planes = np.empty((6, *lab.shape[:2]), dtype=np.float32)
-        planes[:3] = cv2.split(lab)
-        planes[:3] -= _grid.MID_GREY
-        planes[0] *= 100 / 255
-        np.square(planes[:3], out=planes[3:])
-        cells = _grid.pooled(planes, self.cell)
+
+        def moments(band: slice) -> Array:
+            planes = np.array(cv2.split(lab[band]), dtype=np.float32) - _grid.MID_GREY
+            return np.concatenate([planes, np.square(planes)])
+
+        cells = _grid.pooled(moments, lab.shape, 6, self.cell)
         cells[..., 3:] = np.sqrt(np.maximum(cells[..., 3:] - cells[..., :3] ** 2, 0))
-        rows, columns, positions = _grid.grid_points(mask, self.cell, self.span, self.step)
-        return LocalSet(_grid.windows(cells, rows, columns, self.span), positions)
+        cells[..., ::3] *= 100 / 255  # OpenCV stretches L to fill a byte
+        return _grid.Level.on_grid(cells, mask, self.cell, self.span, self.step)

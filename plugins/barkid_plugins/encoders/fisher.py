@@ -10,8 +10,8 @@ from barkid_plugins.encoders._kmeans import fit_words, nearest_word
 from barkid_plugins.encoders.normalize import Normalize
 
 _ITERATIONS = 15
-_POINTS_AT_ONCE = 1024  # keeps the intermediate arrays in the processor's cache
-_LOWEST_LOG = np.float32(-40)  # smaller posteriors lead to subnormal floats, which are slow
+_POINTS_AT_ONCE = 1000  # keeps the intermediate arrays in the processor's cache
+_LOWEST_LOG = np.float32(-30)  # smaller posteriors lead to subnormal floats, which are slow
 
 
 @attrs.frozen(kw_only=True)
@@ -85,7 +85,8 @@ def _moments(points: Array, weights: Array, means: Array, variances: Array) -> l
     for start in range(0, len(points), _POINTS_AT_ONCE):
         batch = points[start : start + _POINTS_AT_ONCE]
         powers = np.empty((2 * length + 1, len(batch)), dtype=np.float32)
-        powers[0], powers[1 : length + 1] = 1, batch.T
+        powers[0] = 1
+        cv2.transpose(batch, powers[1 : length + 1])
         np.square(powers[1 : length + 1], out=powers[length + 1 :])
         posteriors = coefficients @ powers
         posteriors -= posteriors.max(axis=0)
