@@ -32,8 +32,10 @@ def untrained(fusion, parts):
 
 def test_product_and_sum_follow_their_formulas():
     parts = {"bark": np.log([[0.5, 0.3, 0.2]]), "leaf": np.log([[0.1, 0.1, 0.8]])}
-    assert np.exp(untrained(Product(), parts))[0] == pytest.approx([0.05, 0.03, 0.16])
-    assert np.exp(untrained(Product(weights={"leaf": 3}), parts))[0, 2] == pytest.approx(0.2**0.5 * 0.8**1.5)
+    assert np.exp(untrained(Product(doubt=0), parts))[0] == pytest.approx([0.05, 0.03, 0.16])
+    assert np.exp(untrained(Product(doubt=0.3), parts))[0, 2] == pytest.approx(0.24 * 0.66)
+    weighted = Product(weights={"leaf": 3}, doubt=0)
+    assert np.exp(untrained(weighted, parts))[0, 2] == pytest.approx(0.2**0.5 * 0.8**1.5)
     assert np.exp(untrained(Sum(weights={"leaf": 3}), parts))[0] == pytest.approx([0.2, 0.15, 0.65])
 
 
@@ -95,7 +97,7 @@ def test_an_organ_of_weight_zero_is_not_heard(fusion):
 
 def test_confusion_hands_belief_to_what_an_answer_really_was():
     says_first = np.log(np.tile([0.8, 0.1, 0.1], (4, 1)))
-    fusion = Confusion(trust=1)
+    fusion = Confusion(trust=1, doubt=0)
     state = fusion.fit({"bark": says_first}, np.array([0, 1, 1, 1]))
     # The first answer was right 1 + 1 times in 5, and was the second species 3 times.
     assert np.exp(fusion.join({"bark": says_first}, state))[0] == pytest.approx([0.32, 0.58, 0.1])
@@ -104,7 +106,7 @@ def test_confusion_hands_belief_to_what_an_answer_really_was():
 def test_confusion_spares_a_species_that_it_has_no_rows_of():
     says_first = np.log(np.tile([0.8, 0.1, 0.1], (2, 1)))
     state = Confusion(trust=1).fit({"bark": says_first}, np.array([1, 2]))
-    assert Confusion().join({"bark": says_first}, state) == pytest.approx(says_first)
+    assert Confusion(doubt=0).join({"bark": says_first}, state) == pytest.approx(says_first)
 
 
 @pytest.mark.parametrize(

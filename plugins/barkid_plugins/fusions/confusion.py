@@ -19,12 +19,13 @@ class Confusion(Product):
     Args:
         weights: a weight for each organ, by name (1 where none is given), or "learned": fitted to
             cross-validated answers, and kept near equal where those are few.
+        doubt: as in `product`.
         trust: right answers credited to each species beforehand, so that a few mistakes change little.
     """
 
     citation = "Bertrand, Cerutti and Tougne 2017, VISAPP, section 4"
 
-    trust: float = attrs.field(default=20.0, validator=[gt(0), le(1e6)])
+    trust: float = attrs.field(default=200.0, validator=[gt(0), le(1e6)])
 
     def fit(self, parts: Mapping[str, Array], labels: Array) -> State:
         # The weights are learned before tempering, which would flatter the rows that it was counted on.
