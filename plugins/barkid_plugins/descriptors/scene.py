@@ -1,0 +1,58 @@
+import attrs
+import cv2
+import numpy as np
+
+from barkid import Array, Descriptor, Image, Mask
+
+_SIDE, _CELL, _RIM = 64, 8, 5
+_QUANTILES = (0.15, 0.5, 0.85)
+_CLEAR_DIFFERENCE = 15.0
+"""In CIELAB units. A larger difference says no more, so paper of a new colour looks like any other."""
+
+
+@attrs.frozen(kw_only=True)
+class Scene(Descriptor):
+    """How a picture is laid out, which tells one organ from another.
+
+    It measures how evenly texture covers the frame, whether something stands out from a plain rim, and how green
+    or vivid the middle is. It looks at 64 × 64 pixels and never at the rim's own colour, so neither the photo's
+    size nor the colour of the paper under a leaf plays a part.
+    """
+
+    citation = "barkid's own"
+
+    def describe(self, image: Image, mask: Mask) -> dict[str, Array]:
+        shown = np.where(mask[..., None], image, np.uint8(255))
+        small = cv2.resize(shown, (_SIDE, _SIDE), interpolation=cv2.INTER_AREA)
+        lab = cv2.cvtColor(small, cv2.COLOR_RGB2LAB).astype(np.float32) * np.float32([100 / 255, 1, 1])
+        lab[..., 1:] -= 128
+        rim = np.ones((_SIDE, _SIDE), dtype=bool)
+        rim[_RIM:-_RIM, _RIM:-_RIM] = False
+        middle = np.s_[_SIDE // 4 : -_SIDE // 4, _SIDE // 4 : -_SIDE // 4]
+
+        texture = []
+        for scale in (0.7, 2.0):
+            detail = np.abs(lab[..., 0] - cv2.GaussianBlur(lab[..., 0], (0, 0), scale))
+            cells = cv2.resize(detail, (_SIDE // _CELL,) * 2, interpolation=cv2.INTER_AREA)
+            levels = [*np.quantile(cells, _QUANTILES), np.median(detail[rim]), np.median(detail[middle])]
+            texture += [np.log(level + 0.4) for level in levels]
+
+        distance = np.linalg.norm(lab - np.median(lab[rim], axis=0), axis=2)
+        clear = np.minimum(distance / _CLEAR_DIFFERENCE, 1)
+        isolated = (1 - np.median(clear[rim])) ** 2 * np.quantile(clear[middle], 0.85) ** 2
+        standing_out = [np.median(clear[rim]), clear[rim].mean(), clear[middle].mean(), clear.std(), isolated]
+
+        a, b = lab[middle][..., 1], lab[middle][..., 2]
+        green = np.clip(-a / _CLEAR_DIFFERENCE, 0, 1) * (b > 0)
+        vivid = np.clip(np.hypot(a, b) / _CLEAR_DIFFERENCE - 2, 0, 1)
+        # Either sign of a leaf is enough, so that a grey scan or an autumn leaf loses nothing for its colour.
+        colour = [
+            max(green.mean(), isolated),
+            max(np.quantile(green, 0.85), isolated),
+            (vivid * (1 - green)).mean(),
+        ]
+        return {
+            "texture": np.array(texture),
+            "standing-out": np.array(standing_out),
+            "colour": np.array(colour),
+        }
