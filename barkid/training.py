@@ -33,14 +33,15 @@ def train(
     progress: Progress | None = None,
     skip_unreadable: bool = False,
     thumbnails: bool = False,
+    ignore_split: bool = False,
 ) -> Model:
-    """Train on one data set or a list of them, leaving out any `test` rows.
+    """Train on one data set or a list of them, leaving out any `test` rows unless `ignore_split` is set.
 
     Without a recipe, the organs in the data choose one. Notes go to the logger `barkid`, at the level INFO.
     With `thumbnails` the model keeps small copies of training photos, for `explain` to show the most similar.
     """
     checked, photos = recipe_and_photos(data, recipe, overrides)
-    ready, photos = prepare(checked, training_photos(photos))
+    ready, photos = prepare(checked, photos if ignore_split else training_photos(photos))
     bench = Bench.open(seed=seed, workers=workers, cache=cache, progress=progress, registry=ready.registry)
     collection = collect(photos, bench, skip_unreadable=skip_unreadable)
     tell(collection.notes)

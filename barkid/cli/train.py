@@ -27,6 +27,7 @@ if TYPE_CHECKING:
 @click.option("-o", "--output", required=True, type=PATH, metavar="MODEL", help="The model file to write.")
 @click.option("--bundle", is_flag=True, help="Put a deep recipe's weights in the model file.")
 @click.option("--thumbnails", is_flag=True, help="Keep small copies of photos in the model, for explain.")
+@click.option("--ignore-split", is_flag=True, help="Train on the test rows too, for a final model.")
 @data_options
 @work_options
 def train(
@@ -36,6 +37,7 @@ def train(
     output: Path,
     bundle: bool,
     thumbnails: bool,
+    ignore_split: bool,
     layout: "Layout",
     work: dict[str, Any],
 ) -> None:
@@ -53,7 +55,12 @@ def train(
     check_saveable(checked or barkid.load_recipe(default_recipe(dataset.photos), overrides))
     check_output(output, [*files_of(dataset), *named_files()])
     model = barkid.train(
-        dataset, checked, overrides=() if checked else overrides, thumbnails=thumbnails, **work
+        dataset,
+        checked,
+        overrides=() if checked else overrides,
+        thumbnails=thumbnails,
+        ignore_split=ignore_split,
+        **work,
     )
     model.save(output, bundle=bundle)
     facts = model.trained_on

@@ -37,6 +37,9 @@ def test_test_rows_play_no_part_in_training(caplog):
         == barkid.train(toys.data(train), toys.recipe("toy-local"), cache=False).to_bytes()
     )
     assert "36 train rows" in caplog.text
+    assert (
+        "Tilia" in barkid.train(toys.data(train, test), toys.recipe(), ignore_split=True, cache=False).species
+    )
 
 
 def test_extract_fits_on_train_rows_and_describes_all():
