@@ -11,15 +11,18 @@ _BANDS = 3
 _QUANTILES = np.array([0.1, 0.5, 0.9])
 _FAINTEST = 0.3
 _USUAL_COLOUR = 10
+_NOISE_LEFT = 1 / 6  # the mean of 8 × 8 pixels keeps an eighth of white noise, and a little more after JPEG
+_ROUNDING, _NO_STRUCTURE = 0.5, 0.02
 
 
 @attrs.frozen(kw_only=True)
 class Overview(Descriptor):
-    """36 values that say what kind of picture this is, made for `unknown` to watch.
+    """37 values that say what kind of picture this is, made for `unknown` to watch.
 
     The picture is cut into 12 × 12 regions. Each has a mean and a contrast at three scales, in grey and in two
-    opponent colours, and the 10th, 50th and 90th percentiles of each over the regions are kept. It looks at
-    96 × 96 pixels and evens out the exposure, so that little of the camera is left in it.
+    opponent colours, and the 10th, 50th and 90th percentiles of each over the regions are kept. The last value
+    is how much more the regions differ than shading and sensor noise explain. It looks at 96 × 96 pixels and
+    evens out the exposure, so that little of the camera is left in it.
     """
 
     citation = "barkid's own"
@@ -35,13 +38,22 @@ class Overview(Descriptor):
             return values[(_QUANTILES * len(values)).astype(int)].ravel()
 
         blocks = {"colour": np.arcsinh(percentiles(level) / _USUAL_COLOUR)}
+        structure = _structure(np.ascontiguousarray(level[..., 0]))
         for band in range(_BANDS):
             smaller = cv2.pyrDown(level)
             blocks[f"contrast-{band}"] = np.log(
                 percentiles(cv2.absdiff(level, cv2.pyrUp(smaller))) + _FAINTEST
             )
             level = smaller
-        return blocks
+        return {**blocks, "structure": structure}
+
+
+def _structure(grey: Array) -> Array:
+    """The log of the roughness from region to region, less what noise as rough as the pixels would leave."""
+    coarse, fine = (
+        sum(np.abs(np.diff(plane, 2, axis)).mean() for axis in (0, 1)) for plane in (_regions(grey), grey)
+    )
+    return np.log([max(coarse - _NOISE_LEFT * fine - _ROUNDING, _NO_STRUCTURE)])
 
 
 def _regions(planes: Array) -> Array:
