@@ -1,4 +1,4 @@
-"""Headless Chromium for tests of pages. A test file gets these fixtures with `pytest_plugins = ["browser"]`."""
+"""Headless Chromium for tests of pages. Get these fixtures with `pytest_plugins = ["browser"]`."""
 
 import shutil
 from urllib.parse import urlsplit
@@ -21,8 +21,8 @@ _OFFLINE = [
 class Tab:
     """A Playwright page, and what went wrong in it.
 
-    `errors` holds console errors, uncaught exceptions and dialogs, such as an injected `alert`. `outside` holds
-    the requests that tried to leave the origin (or the file) that was opened; they are never sent.
+    `errors` holds console errors, uncaught exceptions and dialogs, such as an injected `alert`. `outside`
+    holds the requests that tried to leave the origin (or the file) that was opened; none is sent.
     """
 
     page: object

@@ -1,27 +1,40 @@
+import shlex
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
+import barkid.report
 from barkid.cli._options import (
     PATH,
     data_options,
+    files_of,
     format_option,
+    named_files,
     protocol_options,
     recipe_option,
     set_option,
     work_options,
 )
-from barkid.cli._output import percent, print_json, print_table, printable
+from barkid.cli._output import note, percent, print_json, print_table, printable
+from barkid.errors import OutputError
+from barkid.files import check_output
 
 if TYPE_CHECKING:
     from barkid import Evaluation, Layout, Protocol
-    from barkid.evaluation.metrics import Metrics
     from barkid.evaluation.scores import Score
 
 
-@click.command()
+class _Remembering(click.Command):
+    """Keeps the call as it was typed, for the report."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        ctx.meta["barkid.call"] = shlex.join(["barkid", "evaluate", *args])
+        return super().parse_args(ctx, args)
+
+
+@click.command(cls=_Remembering)
 @click.argument("data", nargs=-1, required=True, type=PATH)
 @recipe_option(
     "recipes", multiple=True, help="A recipe to score; repeat it to compare. By default the organs choose."
@@ -33,6 +46,10 @@ if TYPE_CHECKING:
     "--calibrate/--no-calibrate", default=True, help="Without it, only rankings are scored, sooner."
 )
 @format_option("table", "json")
+@click.option("--report", type=PATH, metavar="FILE.html", help="Write a report that opens offline.")
+@click.option("--thumbnails/--no-thumbnails", default=True, help="Show the confused photos in the report.")
+@click.option("--predictions", type=PATH, metavar="FILE", help="Write every answer to a .csv or .xlsx file.")
+@click.option("--figures", type=PATH, metavar="FOLDER", help="Write the charts as PDF and SVG.")
 @data_options
 @work_options
 def evaluate(
@@ -43,6 +60,10 @@ def evaluate(
     protocol: "Protocol",
     calibrate: bool,
     format_: str,
+    report: Path | None,
+    thumbnails: bool,
+    predictions: Path | None,
+    figures: Path | None,
     layout: "Layout",
     work: dict[str, Any],
 ) -> None:
@@ -50,18 +71,48 @@ def evaluate(
 
     Data with a split is scored on its test rows. Other data is cross-validated in 5 folds by tree.
     """
-    import barkid
-
     checked = [barkid.load_recipe(recipe, overrides) for recipe in recipes]
     dataset = barkid.read_data(data, layout)
-    overrides = () if checked else overrides
+    _check_outputs(report, predictions, figures, [*files_of(dataset), *named_files()])
     evaluation = barkid.evaluate(
-        dataset, checked, models=models, overrides=overrides, protocol=protocol, calibrate=calibrate, **work
+        dataset,
+        checked,
+        models=models,
+        overrides=() if checked else overrides,
+        protocol=protocol,
+        calibrate=calibrate,
+        costs=report is not None,
+        **work,
     )
-    if format_ == "json":
-        print_json(evaluation.to_dict())
-    else:
-        print_evaluation(evaluation)
+    try:
+        if format_ == "json":
+            print_json(evaluation.to_dict())
+        else:
+            print_evaluation(evaluation)
+    finally:  # a closed pipe must not cost the files
+        if predictions:
+            barkid.report.write_predictions(evaluation, predictions)
+            note(f"Saved the predictions as {predictions}.")
+        if report:
+            call = click.get_current_context().meta["barkid.call"]
+            barkid.report.write_report(evaluation, report, photos=thumbnails, command=call)
+            note(f"Saved the report as {report}.")
+        if figures:
+            note(f"Saved {len(barkid.report.write_figures(evaluation, figures))} files in {figures}.")
+
+
+def _check_outputs(
+    report: Path | None, predictions: Path | None, figures: Path | None, inputs: list[Path]
+) -> None:
+    places = [path.resolve() for path in (report, predictions, figures) if path]
+    if len(set(places)) < len(places):
+        raise OutputError("--report, --predictions and --figures each need a name of their own.")
+    if report:
+        check_output(report, inputs)
+    if predictions:
+        barkid.report.check_predictions(predictions, inputs)
+    if figures:
+        barkid.report.check_figures(figures, inputs)
 
 
 def print_evaluation(evaluation: "Evaluation") -> None:
@@ -84,22 +135,12 @@ def print_evaluation(evaluation: "Evaluation") -> None:
 
 
 def _accuracy_rows(score: "Score") -> Iterator[list[object]]:
-    levels: dict[str, Metrics | None] = {"photo": score.per_photo}
-    if len(score.per_organ) > 1:
-        levels |= {f"{organ} photo": metrics for organ, metrics in score.per_organ.items()}
-    for level, metrics in (levels | {"tree": score.per_tree}).items():
-        if metrics:
-            interval = " – ".join(map(percent, metrics.interval))
-            others = [percent(metrics.top_k[k - 1]) for k in (3, 5, 10)]
-            yield [
-                score.name,
-                level,
-                metrics.n_test,
-                percent(metrics.top1),
-                interval,
-                *others,
-                percent(metrics.balanced),
-            ]
+    from barkid.report.analysis import levels
+
+    for level, metrics in levels(score).items():
+        interval = " – ".join(map(percent, metrics.interval))
+        others = [*(metrics.top_k[k - 1] for k in (3, 5, 10)), metrics.balanced]
+        yield [score.name, level, metrics.n_test, percent(metrics.top1), interval, *map(percent, others)]
 
 
 def _trust_row(score: "Score") -> list[object]:

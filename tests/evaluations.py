@@ -1,0 +1,49 @@
+"""Small evaluations for the tests of reports."""
+
+import attrs
+import numpy as np
+
+import barkid
+import toys
+from barkid.evaluation.metrics import Prediction, measure
+
+CLOSE = {name: (100 + 5 * number, 100, 100) for number, name in enumerate("abcdefg")}
+HOSTILE = (
+    "<script>alert(1)</script>",
+    '"><img src=x onerror=alert(1)>',
+    r"$\broken{$ & {{ 7 * 7 }}",
+    "=1+1",
+    "_榉树" + "long" * 60,
+)
+
+
+def evaluate(photos, *recipes, **options):
+    return barkid.evaluate(toys.data(photos), list(recipes or [toys.recipe()]), cache=False, **options)
+
+
+def hostile_evaluation():
+    """Species, files, a recipe and a note with names that a page, a chart or a sheet could take for code."""
+    colours = dict(zip([*HOSTILE, "not \udcff text \x01"], CLOSE.values(), strict=False))
+    photos = [attrs.evolve(photo, name=photo.name + HOSTILE[0]) for photo in toys.photos(colours)]
+    recipes = [attrs.evolve(toys.recipe(), name=name, about=name) for name in (HOSTILE[0], HOSTILE[2])]
+    return attrs.evolve(evaluate(photos, *recipes), notes=HOSTILE[:1])
+
+
+def of_many_species(count):
+    """Made-up answers, three a species: one is taken for the next species, but all of 97's for 98."""
+    names = [f"Species {number:04}" for number in range(count)]
+    predictions = []
+    for number, name in enumerate(names):
+        for tree in range(3):
+            wrong = tree == 0 or number == 97
+            order = [names[(number + 1) % count], name][:: 1 if wrong else -1]
+            result = barkid.Result(
+                photos=(), status="ok", candidates=tuple(map(barkid.Candidate, order, (0.6, 0.4)))
+            )
+            photo = barkid.Photo(np.zeros((8, 8), np.uint8), f"{name}/{tree}", species=name)
+            predictions.append(Prediction(photo, len(predictions), 1 + wrong, True, result))
+    small = evaluate(toys.photos(toys.BARKS))
+    score = attrs.evolve(
+        small.results[0], predictions=tuple(predictions), per_photo=measure(predictions, calibrated=True)
+    )
+    return attrs.evolve(small, results=(score,))
