@@ -47,4 +47,7 @@ from .recipes.loose import register_file as register_file
 from .recipes.parsing import load_recipe as load_recipe
 from .recipes.recipe import Recipe as Recipe
 from .recipes.registry import Registry as Registry
+from .report.figures import write_figures as write_figures
+from .report.page import write_report as write_report
+from .report.predictions import write_predictions as write_predictions
 from .training import train as train

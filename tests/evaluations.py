@@ -46,4 +46,4 @@ def of_many_species(count):
     score = attrs.evolve(
         small.results[0], predictions=tuple(predictions), per_photo=measure(predictions, calibrated=True)
     )
-    return attrs.evolve(small, results=(score,))
+    return attrs.evolve(small, results=(score,), trees=dict.fromkeys(names, 3))

@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-import barkid.report
 from barkid.cli._options import (
     PATH,
     data_options,
@@ -71,6 +70,8 @@ def evaluate(
 
     Data with a split is scored on its test rows. Other data is cross-validated in 5 folds by tree.
     """
+    import barkid
+
     checked = [barkid.load_recipe(recipe, overrides) for recipe in recipes]
     dataset = barkid.read_data(data, layout)
     _check_outputs(report, predictions, figures, [*files_of(dataset), *named_files()])
@@ -91,14 +92,14 @@ def evaluate(
             print_evaluation(evaluation)
     finally:  # a closed pipe must not cost the files
         if predictions:
-            barkid.report.write_predictions(evaluation, predictions)
+            barkid.write_predictions(evaluation, predictions)
             note(f"Saved the predictions as {predictions}.")
         if report:
             call = click.get_current_context().meta["barkid.call"]
-            barkid.report.write_report(evaluation, report, photos=thumbnails, command=call)
+            barkid.write_report(evaluation, report, photos=thumbnails, command=call)
             note(f"Saved the report as {report}.")
         if figures:
-            note(f"Saved {len(barkid.report.write_figures(evaluation, figures))} files in {figures}.")
+            note(f"Saved {len(barkid.write_figures(evaluation, figures))} files in {figures}.")
 
 
 def _check_outputs(
@@ -110,9 +111,13 @@ def _check_outputs(
     if report:
         check_output(report, inputs)
     if predictions:
-        barkid.report.check_predictions(predictions, inputs)
+        from barkid.report.predictions import check_predictions
+
+        check_predictions(predictions, inputs)
     if figures:
-        barkid.report.check_figures(figures, inputs)
+        from barkid.report.figures import check_figures
+
+        check_figures(figures, inputs)
 
 
 def print_evaluation(evaluation: "Evaluation") -> None:

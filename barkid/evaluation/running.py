@@ -1,7 +1,7 @@
 """Train and score each recipe on each fold."""
 
 import logging
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 
 import attrs
@@ -91,6 +91,9 @@ def evaluate(
                 f"{score.name}: {unseen} scored photos are of species absent from training, and count as wrong."
             )
             log.info("%s", notes[-1])
+    trees = set(
+        zip((str(photo.species) for photo in collection.photos), collection.groups.tolist(), strict=True)
+    )
     return Evaluation(
         results=results,
         protocol=plan.description if checked or len(plan) == 1 else "all photos",
@@ -98,6 +101,7 @@ def evaluate(
         shared_with_training=plan.shared_with_training,
         seed=seed,
         notes=tuple(notes),
+        trees=Counter(species for species, _ in sorted(trees)),
     )
 
 

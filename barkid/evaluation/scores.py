@@ -53,7 +53,10 @@ class Score:
 
 @attrs.frozen(eq=False, kw_only=True)
 class Evaluation:
-    """Scores on the same folds. `shared_with_training` counts the scored photos whose tree was trained on."""
+    """Scores on the same folds. `shared_with_training` counts the scored photos whose tree was trained on.
+
+    `trees` counts each species' trees, whether trained on or scored.
+    """
 
     results: tuple[Score, ...]
     protocol: str
@@ -61,8 +64,9 @@ class Evaluation:
     shared_with_training: int
     seed: int
     notes: tuple[str, ...]
+    trees: Mapping[str, int] = attrs.field(repr=False)
 
     def to_dict(self) -> dict[str, Any]:
         """What `barkid evaluate --format json` prints."""
-        facts = attrs.asdict(self, recurse=False)
+        facts = attrs.asdict(self, recurse=False, filter=attrs.filters.exclude("trees"))
         return facts | {"results": [score.to_dict() for score in self.results], "notes": list(self.notes)}

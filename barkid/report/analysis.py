@@ -36,7 +36,7 @@ class Answer:
 
 @attrs.frozen
 class Tally:
-    """The scored trees and photos of a species, and the share of its answers that were right."""
+    """A species' trees in all the data, its scored photos, and the share of their answers that were right."""
 
     trees: int
     photos: int
@@ -77,6 +77,7 @@ class Study:
     label: str
     score: Score
     answers: Sequence[Answer]
+    trees: Mapping[str, int]
 
     @property
     def calibrated(self) -> bool:
@@ -92,7 +93,7 @@ class Study:
             by_species[each.truth].append(each.prediction)
         return {
             species: Tally(
-                trees=len({each.group for each in mine}),
+                trees=self.trees[species],
                 photos=len({each.photo for each in mine}),
                 top1=fmean(each.rank == 1 for each in mine),
             )
@@ -156,10 +157,11 @@ class Comparison:
 
 def studies_of(evaluation: Evaluation) -> list[Study]:
     names = Counter(score.name for score in evaluation.results)
-    return [
-        Study(number, score.name + f" ({number})" * (names[score.name] > 1), score, _answers(score))
-        for number, score in enumerate(evaluation.results, 1)
-    ]
+    studies = []
+    for number, score in enumerate(evaluation.results, 1):
+        label = f"{score.name} ({number})" if names[score.name] > 1 else score.name
+        studies.append(Study(number, label, score, _answers(score), evaluation.trees))
+    return studies
 
 
 def _answers(score: Score) -> list[Answer]:

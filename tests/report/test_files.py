@@ -1,5 +1,6 @@
 import csv
 import shutil
+from functools import partial
 from xml.etree import ElementTree
 
 import matplotlib
@@ -8,7 +9,8 @@ import pytest
 
 import barkid
 import toys
-from barkid.report import write_figures, write_predictions, write_report
+from barkid.report import charts
+from barkid.report.analysis import studies_of
 from evaluations import CLOSE, HOSTILE, evaluate, hostile_evaluation
 from support import cli, run_python
 
@@ -22,7 +24,7 @@ def read_csv(path):
 
 def test_predictions_give_back_the_accuracy(tmp_path):
     evaluation = evaluate(toys.photos(CLOSE), protocol=barkid.Protocol(folds=3, repeats=2))
-    write_predictions(evaluation, tmp_path / "p.csv")
+    barkid.write_predictions(evaluation, tmp_path / "p.csv")
     rows, (score,) = read_csv(tmp_path / "p.csv"), evaluation.results
     assert len({(row["photo"], row["repeat"]) for row in rows}) == len(rows) == 168
     assert sum(row["species"] == row["predicted"] for row in rows) / 168 == score.per_photo.top1
@@ -35,40 +37,42 @@ def test_predictions_give_back_the_accuracy(tmp_path):
 
 
 def test_confidences_that_are_not_calibrated_are_left_blank(tmp_path):
-    write_predictions(evaluate(toys.photos(toys.BARKS), calibrate=False), tmp_path / "p.csv")
+    barkid.write_predictions(evaluate(toys.photos(toys.BARKS), calibrate=False), tmp_path / "p.csv")
     rows = read_csv(tmp_path / "p.csv")
     assert {row[key] for row in rows for key in ("confidence", "in_shortlist", "predicted_4")} == {""}
 
 
 def test_names_stay_text_in_sheets_and_figures(tmp_path):
-    evaluation, settings = hostile_evaluation(), dict(matplotlib.rcParams)
-    write_predictions(evaluation, tmp_path / "p.XLSX")
+    evaluation = hostile_evaluation()
+    barkid.write_predictions(evaluation, tmp_path / "p.XLSX")
     species = [row[5] for row in openpyxl.load_workbook(tmp_path / "p.XLSX").active.iter_rows()]
     assert {cell.data_type for cell in species if cell.value == "=1+1"} == {"s"}
 
-    write_figures(evaluation, tmp_path / "figures")
-    for name, expected in (("confusion-1", HOSTILE[:4]), ("top-k", HOSTILE[:3:2])):
-        texts = ElementTree.parse(tmp_path / f"figures/{name}.svg").iterfind(".//{*}text")
+    studies = studies_of(evaluation)
+    confusion, curves = partial(charts.confusion, studies[0]), partial(charts.top_k, studies)
+    for chart, expected in ((confusion, HOSTILE[:4]), (curves, HOSTILE[:3:2])):
+        texts = ElementTree.fromstring(charts.render(chart, "svg")).iterfind(".//{*}text")
         assert {each.text for each in texts} >= set(expected)
-    assert dict(matplotlib.rcParams) == settings
+    assert charts.render(confusion, "pdf").startswith(b"%PDF")
 
 
-def test_figures_are_the_same_whatever_the_users_settings(tmp_path):
-    evaluation = evaluate(toys.photos(toys.BARKS), calibrate=False)
-    first = write_figures(evaluation, tmp_path / "first")
+@pytest.mark.parametrize("format_", ["pdf", "svg"])
+def test_a_chart_ignores_the_users_settings_and_leaves_them_alone(format_):
+    chart = partial(charts.accuracy, studies_of(evaluate(toys.photos(toys.BARKS), calibrate=False)))
+    plain = charts.render(chart, format_)
     with matplotlib.rc_context({"text.usetex": True, "axes.facecolor": "red"}):
-        second = write_figures(evaluation, tmp_path / "second")
-    assert [path.read_bytes() for path in first] == [path.read_bytes() for path in second]
-    assert {path.stem for path in first} == {"accuracy", "top-k", "confusion-1", "species-1"}
-    assert b"/TrueType" in (pdf := first[0].read_bytes()) or b"/CIDFontType2" in pdf
+        settings = dict(matplotlib.rcParams)
+        assert charts.render(chart, format_) == plain
+        assert dict(matplotlib.rcParams) == settings
+    assert b"/Type3" not in plain
 
 
 def test_a_photo_that_has_gone_does_not_cost_the_report(tmp_path):
     evaluation = barkid.evaluate(toys.write_folder(tmp_path / "data", toys.photos(CLOSE)), toys.recipe())
     with pytest.raises(barkid.OutputError, match="also an input"):
-        write_report(evaluation, next(tmp_path.rglob("*.png")))
+        barkid.write_report(evaluation, next(tmp_path.rglob("*.png")))
     shutil.rmtree(tmp_path / "data")
-    write_report(evaluation, tmp_path / "r.html")
+    barkid.write_report(evaluation, tmp_path / "r.html")
     assert "can no longer be read" in (tmp_path / "r.html").read_text("utf-8")
 
 
@@ -84,7 +88,9 @@ def test_the_command_writes_everything_for_a_saved_model(tmp_path, monkeypatch):
     assert "Model size" in page
     assert "image/jpeg" not in page
     assert [row["recipe"] for row in read_csv(tmp_path / "p.csv")] == ["m.barkid"] * 84
-    assert len(list((tmp_path / "figures").iterdir())) == 10
+    names = "accuracy", "top-k", "calibration", "confusion-1", "species-1"
+    expected = {f"{name}.{suffix}" for name in names for suffix in ("pdf", "svg")}
+    assert {path.name for path in (tmp_path / "figures").iterdir()} == expected
 
 
 @pytest.mark.parametrize(

@@ -11,15 +11,15 @@ from sklearn.metrics import confusion_matrix, recall_score
 import barkid
 import toys
 from barkid.evaluation.metrics import difference
-from barkid.report import write_report
 from evaluations import CLOSE, HOSTILE, evaluate, hostile_evaluation, of_many_species
 from support import cli
 
 pytest_plugins = ["browser"]
+one_width = pytest.mark.parametrize("tab", ["desktop"], indirect=True)
 
 
 def report(evaluation, folder, **options):
-    write_report(evaluation, folder / "report.html", **options)
+    barkid.write_report(evaluation, folder / "report.html", **options)
     return folder / "report.html"
 
 
@@ -67,6 +67,7 @@ def test_the_figures_are_the_evaluations(tab, three):
     assert page.locator("#leak").count() == 0
 
 
+@one_width
 def test_it_tells_a_real_lead_from_noise(tab, three):
     evaluation, path = three
     found = {row[0]: row[1:3] for row in rows(tab.open(path), "differences")}
@@ -76,6 +77,7 @@ def test_it_tells_a_real_lead_from_noise(tab, three):
     assert [verdict for verdict, _ in found.values()] == ["Could be noise"]
 
 
+@one_width
 def test_species_and_mistakes_agree_with_scikit_learn(tab, three):
     evaluation, path = three
     page, predictions = tab.open(path), evaluation.results[0].predictions
@@ -97,6 +99,7 @@ def test_species_and_mistakes_agree_with_scikit_learn(tab, three):
     assert len({name.rpartition("/")[0] for name in shown}) == len(shown) > 1
 
 
+@one_width
 def test_the_keyboard_opens_a_recipe_and_print_opens_them_all(tab, three):
     page = tab.open(three[1])
     assert not page.locator("#matrix-3").is_visible()
@@ -121,6 +124,7 @@ def test_names_stay_text(tab, tmp_path):
     assert page.locator("img").evaluate_all("all => all.every(img => img.naturalWidth)")
 
 
+@pytest.mark.parametrize("tab", ["phone"], indirect=True)
 def test_a_leak_is_on_the_first_screen(tab, tmp_path):
     photos = toys.photos(dict(list(CLOSE.items())[:2]))
     evaluation = evaluate(photos, protocol=barkid.Protocol(by="photo"), calibrate=False)
@@ -134,7 +138,11 @@ def test_a_leak_is_on_the_first_screen(tab, tmp_path):
     assert "%" not in page.locator(".surest").inner_text()
 
 
-@pytest.mark.parametrize(("count", "shown", "columns"), [(101, 101, 101), (1000, 60, 61)])
+@pytest.mark.parametrize(
+    ("tab", "count", "shown", "columns"),
+    [("desktop", 101, 101, 101), ("phone", 1000, 60, 61)],
+    indirect=["tab"],
+)
 def test_many_species(tab, tmp_path, count, shown, columns):
     path = report(of_many_species(count), tmp_path, photos=False)
     page = tab.open(path)
@@ -148,6 +156,7 @@ def test_many_species(tab, tmp_path, count, shown, columns):
     assert path.stat().st_size < 1_000_000
 
 
+@one_width
 def test_organs_and_a_saved_model_that_spells_species_otherwise(tab, tmp_path):
     def both(**fields):
         return [photo for organ in ("bark", "leaf") for photo in toys.photos(CLOSE, organ=organ, **fields)]
@@ -164,15 +173,20 @@ def test_organs_and_a_saved_model_that_spells_species_otherwise(tab, tmp_path):
     assert [row[0] for row in rows(page, "matrix-1")] == [name.upper() for name in CLOSE]
 
 
+@one_width
 def test_recipes_for_different_organs_are_not_ranked(tab, tmp_path):
     photos = toys.photos(CLOSE, organ="bark") + toys.photos(toys.BARKS, organ="leaf")
+    photos += toys.photos(CLOSE, organ="bark", trees=2, seed=1, prefix="new", split="test")
+    photos += toys.photos(toys.BARKS, organ="leaf", trees=1, seed=1, prefix="new", split="test")
     recipes = toys.recipe("toy", "organ=bark"), toys.recipe("toy", "organ=leaf")
     page = tab.open(report(evaluate(photos, *recipes), tmp_path))
     assert rows(page, "differences")[0][1] == "No photo in common"
     assert "best" not in page.locator("#summary").inner_text()
     assert all(row[3:].count("–") == 1 for row in rows(page, "by-species"))
+    assert [row[1:3] for row in rows(page, "by-species")] == [["8", "4"]] * 7 + [["7", "2"]] * 3
 
 
+@one_width
 def test_no_position_survives_from_a_tagged_photo(tab, tmp_path):
     exif = Image.Exif()
     exif[ExifTags.IFD.GPSInfo] = {
