@@ -58,7 +58,9 @@ def load(address, good, bad, clients, seconds):
             turn += 1
             is_bad = turn % BAD_EVERY == 0
             body = (
-                bad[turn // BAD_EVERY % len(bad)] if is_bad else good[(turn * clients + number) % len(good)]
+                bad[(turn // BAD_EVERY + number) % len(bad)]
+                if is_bad
+                else good[(turn * clients + number) % len(good)]
             )
             try:
                 connection.request("POST", "/identify", body, HEADERS)

@@ -78,6 +78,8 @@ def _colour(measures: Measures) -> str | None:
     )
     faint, strong = names or (None, None)
     name = word_for(chroma, (0, 7, "grey"), (8, 14, faint), (16, math.inf, strong))
+    if name is None and chroma < 14 and measures["yellowness"] > 0:
+        name = "greyish"  # true on either side of the thresholds between the faint colours
     tone = word_for(measures["lightness"], (0, 32, "dark"), (68, 100, "pale"))
     return " ".join(filter(None, (tone, name))) or None
 

@@ -198,5 +198,5 @@ def _contrast(trained: Trained, organ: str, pair: Sequence[str], measures: Measu
     if found is None:
         return f"Too few trees were measured in training to compare the {organ} of {first} and {second}."
     if not found:
-        return f"No simple trait of the {organ} in this photo tells {first} from {second}."
+        return f"No simple trait measured in this photo tells {first} from {second}."
     return f"Compared with {second}, {first} usually has {' and '.join(found)}, as in this photo."

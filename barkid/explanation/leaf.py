@@ -19,6 +19,7 @@ TRAITS = (
     Trait("width", 0.12, "narrower leaves", "broader leaves"),
     Trait("widest_at", 0.1, "leaves widest nearer the stalk", "leaves widest nearer the tip"),
     Trait("gaps", 0.1, "less divided leaves", "more deeply divided leaves"),
+    Trait("lobes", 3, "fewer lobes or leaflets", "more lobes or leaflets"),
     Trait("teeth", 15, "fewer teeth on the margin", "more teeth on the margin"),
 )
 

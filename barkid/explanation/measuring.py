@@ -75,7 +75,9 @@ class Ruler:
 
     def _outline(self, shot: Shot) -> Measures:
         frame = shot.frame(self._leaf)
-        if not (leaf.is_whole_leaf(frame.mask) and leaf.is_on_plain_ground(frame.image, frame.mask)):
+        if not leaf.is_whole_leaf(frame.mask):
+            return {}
+        if shot.photo.mask is None and not leaf.is_on_plain_ground(frame.image, frame.mask):
             return {}
         feature = describe([(shot, None)], self._leaf, self._bench)[0].feature
         assert isinstance(feature, Vectors)

@@ -1,6 +1,7 @@
 """The routes."""
 
 import asyncio
+import json
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
@@ -11,7 +12,7 @@ from typing import Annotated, Any
 import attrs
 from fastapi import FastAPI, HTTPException, Query, Request
 from fastapi.exceptions import RequestValidationError
-from fastapi.responses import JSONResponse, Response
+from fastapi.responses import Response
 
 from barkid.data.records import Photo
 from barkid.errors import DataError, PhotoError
@@ -59,7 +60,7 @@ def create_app(
         async with reception.photos(request) as photos, turn:
             if await request.is_disconnected():
                 raise HTTPException(408, "The client left.")
-            return JSONResponse(await asyncio.get_running_loop().run_in_executor(threads, _run, work, photos))
+            return _json(await asyncio.get_running_loop().run_in_executor(threads, _run, work, photos))
 
     post = partial(
         app.post,
@@ -81,15 +82,11 @@ def create_app(
             request, lambda photos: explain(model, photos, top_k=top_k).to_dict(pictures=True)
         )
 
-    @app.get("/model", operation_id="model", summary="What the model knows, and the server's limits")
-    async def about() -> schemas.About:
+    @app.get("/model", response_model=schemas.About, operation_id="model", summary="What the model knows")
+    async def about() -> Response:
         organs = dict.fromkeys(organ_judged(model.trained, key) for key in model.trained.experts)
-        return schemas.About(
-            recipe=model.recipe.name,
-            species=list(model.species),
-            organs=list(filter(None, organs)),
-            limits=attrs.asdict(limits),
-        )
+        known = {"recipe": model.recipe.name, "species": model.species, "organs": list(filter(None, organs))}
+        return _json(known | {"limits": attrs.asdict(limits)})
 
     for route, (name, media_type) in _PAGE.items():
         app.add_route(route, _file(name, media_type), include_in_schema=False)
@@ -103,6 +100,11 @@ def _run(work: Callable[[list[Photo]], dict[str, Any]], photos: list[Photo]) -> 
         raise HTTPException(413, "These photos need more memory than there is. Send smaller ones.") from None
 
 
+def _json(content: object, status: int = 200) -> Response:
+    """In ASCII, as the CLI writes it: a species named after a folder need not be valid text."""
+    return Response(json.dumps(content), status, media_type="application/json")
+
+
 def _file(name: str, media_type: str) -> Callable[[Request], Response]:
     content = (Path(__file__).with_name("page") / name).read_bytes()
     return lambda _request: Response(content, media_type=media_type)
@@ -110,5 +112,5 @@ def _file(name: str, media_type: str) -> Callable[[Request], Response]:
 
 async def _unprocessable(_request: Request, error: Exception) -> Response:
     if isinstance(error, RequestValidationError):
-        return JSONResponse({"detail": " ".join(f"{e['loc'][-1]}: {e['msg']}." for e in error.errors())}, 422)
-    return JSONResponse({"detail": str(error)}, 422)
+        return _json({"detail": " ".join(f"{e['loc'][-1]}: {e['msg']}." for e in error.errors())}, 422)
+    return _json({"detail": str(error)}, 422)

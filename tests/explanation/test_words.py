@@ -4,6 +4,7 @@ import cv2
 import numpy as np
 import pytest
 
+from barkid.data.records import Photo
 from barkid.drawing import draw_bark
 from barkid.explanation import bark
 from barkid.explanation.measuring import VOCABULARIES, Ruler
@@ -157,6 +158,8 @@ def test_no_words_without_a_whole_outline():
     clutter = np.where(whole == 240, cv2.resize(draw_bark("Drawn furrowed"), (1000, 1000)), whole)
     tiny = np.pad(whole[::10, ::10], ((200, 200), (200, 200), (0, 0)), constant_values=240)
     assert [words(photo, "leaf") for photo in (clutter, whole[450:], tiny)] == [None] * 3
+    masked = Photo(clutter, "masked", mask=np.where(whole == 240, 0, 255).astype(np.uint8))
+    assert words(masked, "leaf")["lobes"] == "none"
 
 
 def test_real_bark(shared):

@@ -88,7 +88,8 @@ def test_the_description_and_the_model(client, url, served_model):
     assert set(routes) == {"/identify", "/explain", "/model"}
     form = routes["/identify"]["post"]["requestBody"]["content"]["multipart/form-data"]["schema"]
     assert set(form["properties"]) == {"images", "organs"}
-    assert client.get(f"{url}/model").json()["species"] == list(served_model.species)
+    about = schemas.About.model_validate(client.get(f"{url}/model").json())
+    assert (about.species, about.organs) == (list(served_model.species), ["bark"])
     assert client.get(f"{url}/docs").status_code == 404
     assert "default-src 'none'" in client.get(url).headers["content-security-policy"]
 

@@ -48,7 +48,7 @@ def test_from_photos_to_reasons(tab, url, drawn, markup):
     page.dispatch_event("body", "drop", {"dataTransfer": dropped})
     assert "second.jpg (bark)" in reasons.nth(1).inner_text()
     organ = page.get_by_label("Organ in second.jpg")
-    assert organ.locator("option:checked").inner_text() == "Automatic: bark"
+    assert organ.locator("option:checked").inner_text() == "Bark (auto)"
     with page.expect_response("**/explain?*"), page.expect_request("**/identify?*"):
         organ.select_option("bark")
     assert not tab.scrolls_sideways()

@@ -4,6 +4,7 @@ const CANDIDATES = 10, ALWAYS_SHOWN = 3;
 const HINTS = { bark: "Fill the photo with bark.", leaf: "Lay a leaf on plain paper.", flower: "Get close to a flower." };
 
 const $ = (id) => document.getElementById(id);
+const capital = (word) => word[0].toUpperCase() + word.slice(1);
 let photos = []; // each { file, row, select }
 let model = null;
 let asking = new AbortController();
@@ -36,7 +37,7 @@ async function meetModel() {
 
 function showHint() {
   $("hint").textContent = photos.length
-    ? "Add more photos of the same tree for a surer answer."
+    ? "Add more photos of the same tree."
     : model?.organs.map((organ) => HINTS[organ]).filter(Boolean).join(" ") ?? "";
 }
 
@@ -61,7 +62,7 @@ function newPhoto(file) {
     preview.onload();
     Object.assign(preview, { onerror: null, src: "icon.svg" }); // barkid reads formats that browsers do not
   };
-  const options = model.organs.map((organ) => new Option(organ[0].toUpperCase() + organ.slice(1), organ));
+  const options = model.organs.map((organ) => new Option(capital(organ), organ));
   const select = make("select", { ariaLabel: `Organ in ${file.name}`, onchange: () => ask() },
     new Option("Automatic", "auto"), ...options);
   const button = make("button", { type: "button", className: "plain", ariaLabel: `Remove ${file.name}` }, "Remove");
@@ -128,7 +129,7 @@ function showResult(result, notes) {
   const known = result.status === "ok";
   photos.forEach(({ select }, at) => {
     const organ = select.value === "auto" && result.organs[at];
-    select.options[0].text = organ ? `Automatic: ${organ}` : "Automatic";
+    select.options[0].text = organ ? `${capital(organ)} (auto)` : "Automatic";
   });
   if (known) {
     const sureness = `${percent(candidates[0].confidence)} likely, among ${result.among} known species.`;
@@ -162,11 +163,11 @@ function reasonsCard(reasons) {
   const similar = reasons.similar.map(({ species, picture }) =>
     make("li", { className: "name" }, make("img", { src: picture, alt: "" }), species));
   return make("article", { className: "card" },
+    make("h3", {}, reasons.organ ? `${reasons.photo} (${reasons.organ})` : reasons.photo),
     make("figure", {},
       make("img", { src: reasons.picture, alt: "The photo, with the regions that speak most for the answer framed" }),
       make("figcaption", { className: "faint" }, reasons.where)),
     make("div", { className: "words" },
-      make("h3", {}, reasons.organ ? `${reasons.photo} (${reasons.organ})` : reasons.photo),
       make("dl", {}, ...words),
       make("p", {}, reasons.note),
       make("p", {}, reasons.contrast),
