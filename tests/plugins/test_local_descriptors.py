@@ -7,6 +7,7 @@ from scipy.spatial.distance import cdist
 from skimage.color import rgb2lab
 
 from barkid import as_feature
+from barkid_plugins.descriptors import _grid
 from barkid_plugins.descriptors.dense_sift import DenseSift
 from barkid_plugins.descriptors.hue import Hue
 from barkid_plugins.descriptors.local_colour import LocalColour
@@ -62,6 +63,13 @@ def test_reflect_gives_the_same_set_for_a_reflected_photo(turn, options):
     assert gap(True).max() < 0.01 < gap(False).min()
 
 
+def test_bands_leave_no_seams(monkeypatch):
+    descriptor = DenseSift(colour=True)
+    at_once = whole(descriptor, texture()).values
+    monkeypatch.setattr(_grid, "_PIXELS_A_BAND", 1000)
+    np.testing.assert_allclose(whole(descriptor, texture()).values, at_once, atol=1e-6)
+
+
 def test_colour_tells_red_spots_from_blue_ones_of_the_same_grey():
     def mean_cell(spot):
         image = np.full((40, 40, 3), 100, np.uint8)
@@ -104,6 +112,15 @@ def test_overview_of_a_flat_colour_and_of_one_with_a_rough_half():
     flat[:24, 1::2] -= 20
     grey = whole(Overview(), flat).split()["contrast-0"][0, ::3]
     np.testing.assert_allclose(grey, np.log([0.3, 0.3, 20.3]), atol=1e-2)
+
+
+def test_overview_finds_no_structure_in_shading_and_noise():
+    def structure(image):
+        return np.exp(whole(Overview(), image).split()["structure"].item())
+
+    blank = np.linspace(90, 130, 96)[:, None] + np.random.default_rng(0).normal(0, 8, (96, 96, 3))
+    assert structure(blank.astype(np.uint8)) == pytest.approx(0.02)
+    assert structure(texture()) > 10
 
 
 def test_a_pyramid_of_vectors_is_the_descriptor_on_each_level():
