@@ -11,7 +11,7 @@ from barkid_plugins.encoders.normalize import Normalize
 
 _ITERATIONS = 15
 _POINTS_AT_ONCE = 1000  # keeps the intermediate arrays in the processor's cache
-_LOWEST_LOG = np.float32(-30)  # smaller posteriors lead to subnormal floats, which are slow
+_LOG_RANGE = 30  # posteriors further below the highest lead to subnormal floats, which are slow
 
 
 @attrs.frozen(kw_only=True)
@@ -89,8 +89,8 @@ def _moments(points: Array, weights: Array, means: Array, variances: Array) -> l
         cv2.transpose(batch, powers[1 : length + 1])
         np.square(powers[1 : length + 1], out=powers[length + 1 :])
         posteriors = coefficients @ powers
-        posteriors -= posteriors.max(axis=0)
-        cv2.exp(np.maximum(posteriors, _LOWEST_LOG, out=posteriors), posteriors)
+        posteriors -= posteriors.max(axis=0) - _LOG_RANGE
+        cv2.exp(cv2.threshold(posteriors, 0, 0, cv2.THRESH_TOZERO, posteriors)[1], posteriors)
         posteriors *= 1 / posteriors.sum(axis=0)
         sums += posteriors @ powers.T
     return np.split(sums, [1, length + 1], axis=1)
