@@ -2,7 +2,7 @@
 
 The kernels see an image as one long row, where a neighbour lies at a fixed offset. They take it a run at a
 time and set one bit of every code in each pass, which is a loop that the compiler vectorises. Codes that wrap
-round the image's edge, or touch a pixel outside the mask, are counted with a weight of 0.
+round the image's edge, or touch a pixel outside the mask, are not counted.
 """
 
 from typing import Any

@@ -45,10 +45,10 @@ class Lcolbp(Descriptor):
     def describe(self, image: Image, mask: Mask) -> Vectors:
         planes = self._planes(image)
         counts = np.empty((len(planes), len(self.radii), len(CODES), 16))
-        for at, radius in enumerate(self.radii):
-            reach = radius + self.ring_gap
-            inner, outer = np.rint([RING * radius, RING * reach]).astype(np.int64) @ (image.shape[1], 1)
-            counted = interior(mask, reach)
+        rings = np.add.outer(self.radii, (0, self.ring_gap))
+        offsets = np.rint(np.multiply.outer(rings, RING)).astype(np.int64) @ (image.shape[1], 1)
+        for at, (inner, outer) in enumerate(offsets):
+            counted = interior(mask, self.radii[at] + self.ring_gap)
             for channel, plane in enumerate(planes):
                 counts[channel, at] = _count_codes(plane.ravel(), counted, inner, outer, self.threshold)
         names = [
@@ -91,16 +91,19 @@ def _count_codes(pixels: Array, counted: Array, inner: Array, outer: Array, thre
             for x in range(length):
                 step = np.int16(np.int16(here[x]) - np.int16(opposite[x]))
                 symmetric[x] |= bit if step > limit else np.uint8(0)
-            for x in range(length):  # float32 is exact here, and numba would widen integers to 64 bits
-                a, b, c = np.float32(here[x]), np.float32(opposite[x]), np.float32(centre[x])
-                rest[x] |= bit if (a - c) * (b - c) >= b - a - c else np.uint8(0)
+            # XCS's (a - b) + c + (a - c)(b - c), factored. Clipping fits it in 16 bits, and keeps its sign.
+            for x in range(length):
+                u = min(max(np.int16(here[x] - centre[x] - 1), np.int16(-180)), np.int16(180))
+                v = min(max(np.int16(opposite[x] - centre[x] + 1), np.int16(-180)), np.int16(180))
+                rest[x] |= bit if np.int16(u * v + centre[x] + 1) >= 0 else np.uint8(0)
             for x in range(length):
                 near = np.uint8(max(here[x], beyond[x]) - min(here[x], beyond[x]))
                 far = np.uint8(max(opposite[x], beyond_opposite[x]) - min(opposite[x], beyond_opposite[x]))
                 rest[x] |= high_bit if np.int16(np.int16(near) - np.int16(far)) >= limit else np.uint8(0)
         for x in range(length):
-            first_three[np.uint16(symmetric[x] << 8 | contour[x])] += weight[x]
-            last_two[rest[x]] += weight[x]
+            if weight[x]:
+                first_three[np.uint16(symmetric[x] << 8 | contour[x])] += 1
+                last_two[rest[x]] += 1
     counts = np.zeros((5, 16), np.int64)
     for joint in range(256):
         high, low = divmod(joint, 16)
