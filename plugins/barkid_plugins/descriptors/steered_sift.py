@@ -14,6 +14,7 @@ _CELL = 2  # in samples of the direction planes, which lie two pixels apart
 _REACH = 5  # of a turned window's farthest cell, likewise
 _FLOOR = 4.0
 _TURNS = 32
+_GAINS = (1.0, 0.85, 0.5)
 _BORDER, _HALO = 0.085, 0.03  # shares of the diameter: black round the region, and how much of it has points
 
 
@@ -25,8 +26,10 @@ def _layouts() -> tuple[Array, Array]:
     offsets = np.exp(2j * np.pi * turns)[:, None] * (x + 1j * sides[:, None] * y)
     directions = np.arange(_DIRECTIONS)
     wanted = (sides[:, None] * directions + turns[:, None] * _DIRECTIONS)[:, None, :]
-    apart = (directions[:, None] - wanted + _DIRECTIONS / 2) % _DIRECTIONS - _DIRECTIONS / 2
-    return offsets.round(), np.maximum(0, 1 - abs(apart)).astype(np.float32)
+    apart = (directions[:, None] - wanted) * 2 * np.pi / _DIRECTIONS
+    # Unlike linear interpolation, a sum of low harmonics blurs the directions equally at every turn.
+    mixing = 1 + 2 * sum(gain * np.cos(n * apart) for n, gain in enumerate(_GAINS, 1))
+    return offsets.round(), (mixing / _DIRECTIONS).astype(np.float32)
 
 
 _OFFSETS, _MIXING = _layouts()
