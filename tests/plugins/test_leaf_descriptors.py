@@ -1,7 +1,9 @@
 import cv2
 import numpy as np
 import pytest
+from PIL import Image
 
+import barkid
 from barkid_plugins.descriptors.contour import Contour
 from barkid_plugins.descriptors.steered_sift import SteeredSift
 
@@ -79,3 +81,17 @@ def test_steered_sift_puts_its_points_on_the_region():
     np.testing.assert_allclose(
         [positions.min(axis=0), positions.max(axis=0)], [[0.5, 0.1], [0.9, 0.3]], atol=0.025
     )
+
+
+def test_the_leaf_recipe_names_turned_leaves_with_a_small_model(shared, tmp_path):
+    photos = barkid.read_data(shared / "flavia/manifest.csv").photos
+    species = sorted({photo.species for photo in photos})[:6]
+    each = {name: [p.source for p in photos if p.species == name and p.split == "train"] for name in species}
+    rows = [f"{path},{name}" for name, paths in each.items() for path in paths[:5]]
+    (tmp_path / "few.csv").write_text("\n".join(["path,species", *rows]))
+    model = barkid.train(tmp_path / "few.csv", recipe="leaf")
+    for name, paths in each.items():
+        with Image.open(paths[6]) as scan:
+            turned = scan.convert("RGB").rotate(125, Image.Resampling.BICUBIC, expand=True, fillcolor="white")
+        assert model.identify(turned).candidates[0].species == name
+    assert len(model.to_bytes()) < 400_000

@@ -103,7 +103,9 @@ def test_blank_paper_has_no_leaf():
     assert not Leaf().segment(on_paper(np.zeros_like(BLADE), (250, 250, 240))).any()
 
 
-@pytest.mark.parametrize(("width", "offset", "slant"), [(70, 0, 0), (120, 30, 0.15), (160, -15, -0.1)])
+@pytest.mark.parametrize(
+    ("width", "offset", "slant"), [(70, 0, 0), (120, 30, 0.15), (160, -15, -0.1), (70, 55, 0)]
+)
 def test_trunk_is_cut_from_its_scenery(width, offset, slant):
     y, x = np.mgrid[-150:150, -120:120]
     trunk = abs(x - offset - slant * y) < width / 2

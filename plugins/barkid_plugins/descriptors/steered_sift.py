@@ -28,7 +28,7 @@ def _layouts() -> tuple[Array, Array]:
     wanted = (sides[:, None] * directions + turns[:, None] * _DIRECTIONS)[:, None, :]
     apart = (directions[:, None] - wanted) * 2 * np.pi / _DIRECTIONS
     # Unlike linear interpolation, a sum of low harmonics blurs the directions equally at every turn.
-    mixing = 1 + 2 * sum(gain * np.cos(n * apart) for n, gain in enumerate(_GAINS, 1))
+    mixing = 1 + 2 * np.cos(apart[..., None] * np.arange(1, len(_GAINS) + 1)) @ _GAINS
     return offsets.round(), (mixing / _DIRECTIONS).astype(np.float32)
 
 
@@ -102,14 +102,14 @@ def _describe_level(grey: Array, region: Mask, step: int) -> LocalSet:
     chosen[_CELL:-_CELL:step, _CELL:-_CELL:step] = True
     y, x = np.nonzero(chosen & region[: 2 * height : 2, : 2 * width : 2])
 
-    roots = cv2.copyMakeBorder(np.sqrt(cells), *[_REACH] * 4, cv2.BORDER_REPLICATE)
+    roots = cv2.copyMakeBorder(np.sqrt(cells), _REACH, _REACH, _REACH, _REACH, cv2.BORDER_REPLICATE)
     stride = roots.shape[1]
     offsets = (_OFFSETS.imag * stride + _OFFSETS.real).astype(np.intp)
     centres = ((y + _REACH) * stride + x + _REACH)[:, None]
     roots = roots.reshape(-1, _DIRECTIONS)
     layouts = _turns(cells, y, x)
     halves = (roots @ np.ones(_DIRECTIONS, np.float32)).take(centres + offsets[layouts])
-    layouts += _TURNS * (halves @ np.repeat(np.float32([1, -1]), _SPAN * _SPAN // 2) < 0)
+    layouts += _TURNS * (halves @ np.repeat(np.array([1, -1], np.float32), _SPAN * _SPAN // 2) < 0)
     values = (roots.take(centres + offsets[layouts], axis=0) @ _MIXING[layouts]).reshape(-1, _LENGTH)
     values *= 1 / np.sqrt(np.einsum("ij,ij->i", values, values) + _FLOOR)[:, None]
     return LocalSet(values, np.stack([(x + 0.5) / width, (y + 0.5) / height], axis=1))

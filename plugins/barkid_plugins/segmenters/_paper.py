@@ -46,11 +46,10 @@ def leaf_on_paper(image: Image, paper: Array) -> Mask:
 
 def _unlikeness(image: Image, paper: Array) -> Array:
     """How far each pixel is from the paper. A shadow changes only lightness, so colour counts for more."""
-    # The offset keeps the noise of black paper from looking like colour.
-    light = stretched(paper, image.shape)
-    change = (image - light) / np.float32(max(np.median(paper.max(axis=2)), 100))
+    # The floor and the offset keep the noise of black paper from looking like colour.
+    change = (image - stretched(paper, image.shape)) / np.float32(max(np.median(paper.max(axis=2)), 100))
     direction = np.median(paper, axis=(0, 1)) + 10
-    axes = np.linalg.svd(direction[None])[2] * np.float32([[1], [_COLOUR_WEIGHT], [_COLOUR_WEIGHT]])
+    axes = np.linalg.svd(direction[None])[2] * np.array([[1], [_COLOUR_WEIGHT], [_COLOUR_WEIGHT]], np.float32)
     turned = cv2.transform(change, axes)
     return np.sqrt(cv2.transform(turned * turned, np.ones((1, 3), np.float32))).reshape(image.shape[:2])
 

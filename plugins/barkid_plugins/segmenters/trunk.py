@@ -9,6 +9,7 @@ from barkid import Array, Image, Mask, Segmenter
 
 _ROWS, _COLUMNS = 32, 64
 _SEED_COLUMNS = 8
+_MIDDLE, _MIDDLE_BONUS = (_COLUMNS - _SEED_COLUMNS) // 2, 2.0
 _NARROWEST_SIDE = 2
 _STRIP = 3
 _ROUNDS = 3
@@ -20,12 +21,14 @@ _SMALLEST_PHOTO = 32
 
 # Differences smaller than these say nothing: log lightness, green, blue, log contrast.
 _NOISE = np.diag(np.square([0.12, 0.015, 0.03, 0.2]))
+# Added to red, green, blue and contrast before the logarithm, to quieten the noise near 0.
+_DARKNESS = np.array([20, 20, 20, 2], np.float32)[:, None, None]
 _GREEN, _GREEN_WEIGHT = 1, 20
 
 
 @attrs.frozen(kw_only=True)
 class Trunk(Segmenter):
-    """The upright trunk that crosses the middle of a field photo. A photo that is all bark is left whole.
+    """The upright trunk near the middle of a field photo. A photo that is all bark is left whole.
 
     The photo is split into trunk, left and right by two straight edges, each with its own slant. Each
     part's colour and contrast are modelled by a Gaussian, and models and edges are fitted in turn. A side is
@@ -45,7 +48,12 @@ class Trunk(Segmenter):
         whole = np.ones((height, width), dtype=bool)
         if min(height, width) < _SMALLEST_PHOTO:
             return whole
-        edges, evidence = _find_edges(_cells(image))
+        cells = _cells(image)
+        edges, evidence = _find_edges(cells, _MIDDLE)
+        if (seed := _likeliest_seed(cells)) != _MIDDLE:
+            other_edges, other_evidence = _find_edges(cells, seed)
+            if other_evidence.min() > max(evidence.min(), 1.5 * self.evidence):
+                edges, evidence = other_edges, other_evidence
         if evidence.max() <= self.evidence:
             return whole
         clear = evidence > self.evidence * 2 / 3  # one edge makes a second likelier
@@ -65,7 +73,7 @@ def _cells(image: Image) -> Array:
     for _ in range(2):  # halving is much quicker than any other factor
         stacked = cv2.resize(stacked, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
     means = (stacked[::2].astype(np.float32) + stacked[1::2]) / 2
-    red, green, blue, contrast = np.log(np.moveaxis(means, 2, 0) + np.float32([20, 20, 20, 2])[:, None, None])
+    red, green, blue, contrast = np.log(np.moveaxis(means, 2, 0) + _DARKNESS)
     light = (red + green + blue) / 3
     return np.stack([light, green - (red + blue) / 2, blue - red, contrast - light / 2])
 
@@ -78,16 +86,19 @@ def _lines() -> Array:
     return np.vstack([np.zeros(_ROWS), lines]).round().clip(0, _COLUMNS).astype(np.intp)
 
 
-def _gaussian(cells: Array, part: Mask) -> tuple[Array, Array]:
-    chosen = cells.reshape(len(cells), -1).compress(part.ravel(), axis=1)
+def _within(cells: Array, part: Mask) -> Array:
+    return cells.reshape(len(cells), -1).compress(part.ravel(), axis=1)
+
+
+def _gaussian(chosen: Array) -> tuple[Array, Array]:
     mean = chosen.mean(axis=1)
-    chosen -= mean[:, None]
-    return mean, chosen @ chosen.T / chosen.shape[1] + _NOISE
+    centred = chosen - mean[:, None]
+    return mean, centred @ centred.T / chosen.shape[1] + _NOISE
 
 
 def _log_likelihood(cells: Array, part: Mask) -> Array:
     """Of every cell, under the Gaussian of the cells in `part`."""
-    mean, covariance = _gaussian(cells, part)
+    mean, covariance = _gaussian(_within(cells, part))
     centred = cells.reshape(len(cells), -1) - mean[:, None]
     distances = (np.linalg.inv(covariance).astype(np.float32) @ centred * centred).sum(axis=0)
     return -0.5 * (distances + np.float32(np.log(np.linalg.det(covariance)))).reshape(part.shape)
@@ -101,12 +112,24 @@ def _best_edge(odds: Array) -> Array:
     return np.asarray(_lines()[totals.argmax()])
 
 
-def _find_edges(cells: Array) -> tuple[Array, Array]:
-    """The left and the right edge, as a column for each row, and the evidence for each."""
+def _likeliest_seed(cells: Array) -> int:
+    """The first column of the strip that is least like scenery: the middle one, unless another clearly is."""
+    starts = _MIDDLE + np.arange(-14, 15, 7)
+    scenery = np.array(
+        [_scenery(cells[..., start : start + _SEED_COLUMNS].reshape(len(cells), -1)) for start in starts]
+    )
+    return int(starts[(scenery - _MIDDLE_BONUS * (starts == _MIDDLE)).argmin()])
+
+
+def _find_edges(cells: Array, seed: int) -> tuple[Array, Array]:
+    """The left and the right edge, as a column for each row, and the evidence for each.
+
+    The trunk grows from the strip that starts at the column `seed`.
+    """
     columns = np.arange(_COLUMNS)
     # The right side is handled as the left side of the mirror image, so its edge counts from the right.
     mirrors = (slice(None), slice(None, None, -1))
-    edges = np.full((2, _ROWS), (_COLUMNS - _SEED_COLUMNS) // 2)
+    edges = np.repeat([[seed], [_COLUMNS - _SEED_COLUMNS - seed]], _ROWS, axis=1)
     sides = [np.broadcast_to(columns[mirror] < _COLUMNS // 8, (_ROWS, _COLUMNS)) for mirror in mirrors]
     for _ in range(_ROUNDS):
         trunk = (columns >= edges[0, :, None]) & (columns[::-1] >= edges[1, :, None])
@@ -124,7 +147,8 @@ def _find_edges(cells: Array) -> tuple[Array, Array]:
         ]
     evidence = [_step(side, edge) for side, edge in zip(odds, edges, strict=True)]
     evidence = [
-        step and step + _scenery(cells, side, trunk) for step, side in zip(evidence, sides, strict=True)
+        step and step + _scenery(_within(cells, side)) - _scenery(_within(cells, trunk))
+        for step, side in zip(evidence, sides, strict=True)
     ]
     return np.array([edges[0], _COLUMNS - edges[1]]), np.array(evidence)
 
@@ -139,8 +163,7 @@ def _step(odds: Array, edge: Array) -> float:
     return float(strips[:, :_STRIP].mean() - strips[:, _STRIP:].mean())
 
 
-def _scenery(cells: Array, side: Mask, trunk: Mask) -> float:
-    """How much more varied and how much greener the side is than the trunk, as scenery tends to be."""
-    (side_mean, side_covariance), (mean, covariance) = _gaussian(cells, side), _gaussian(cells, trunk)
-    variety = np.log(np.linalg.det(side_covariance) / np.linalg.det(covariance))
-    return float(variety + _GREEN_WEIGHT * (side_mean - mean)[_GREEN])
+def _scenery(chosen: Array) -> float:
+    """How varied and how green these cells are. Scenery tends to be more of both than bark."""
+    mean, covariance = _gaussian(chosen)
+    return float(np.log(np.linalg.det(covariance)) + _GREEN_WEIGHT * mean[_GREEN])
