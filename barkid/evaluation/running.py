@@ -91,9 +91,7 @@ def evaluate(
                 f"{score.name}: {unseen} scored photos are of species absent from training, and count as wrong."
             )
             log.info("%s", notes[-1])
-    trees = set(
-        zip((str(photo.species) for photo in collection.photos), collection.groups.tolist(), strict=True)
-    )
+    trees = {(str(photo.species), collection.groups[row]) for row, photo in enumerate(collection.photos)}
     return Evaluation(
         results=results,
         protocol=plan.description if checked or len(plan) == 1 else "all photos",

@@ -27,6 +27,7 @@ _INK, _FAINT = "#24292b", "#e4e4df"
 _COLUMN_INCHES, _PAGE_INCHES = 3.5, 7.2
 _LONGEST_LABEL = 36
 _COUNTS_UP_TO = 30
+_STEADY_ANSWERS = 10  # a line through fewer would show only chance
 _STYLE: dict[Any, Any] = {
     "text.parse_math": False,
     "font.size": 8,
@@ -91,9 +92,9 @@ def calibration(studies: Sequence[Study], figure: Figure) -> None:
     axes.plot([0, 100], [0, 100], color="#8a8f8c", linewidth=0.7, linestyle=(0, (4, 3)))
     for study in studies:
         claimed, achieved, counts = study.reliability()
-        look = _look(study)
-        axes.plot(100 * claimed, 100 * achieved, **look | {"marker": "", "linewidth": 0.8})
-        areas = 4 + 90 * counts / counts.sum()
+        look, steady = _look(study), counts >= _STEADY_ANSWERS
+        axes.plot(100 * claimed[steady], 100 * achieved[steady], **look, markersize=0, linewidth=0.8)
+        areas = 6 + 70 * counts / counts.sum()
         axes.scatter(100 * claimed, 100 * achieved, areas, **look, linewidths=0, zorder=3)
     axes.set_xlim(0, 100)
     _legend(figure, studies)

@@ -20,7 +20,7 @@ from barkid.files import StrPath, check_output, replacing
 from barkid.photos.loader import decode, read_content
 from barkid.recipes.parameters import components_in
 from barkid.report import analysis, charts
-from barkid.report.analysis import Study, Tally
+from barkid.report.analysis import Study
 
 _THUMBNAIL_PIXELS = 320
 _THUMBNAIL_QUALITY = 72
@@ -89,9 +89,10 @@ def _species_rows(studies: Sequence[Study]) -> list[_SpeciesRow]:
     tallies = [study.tallies() for study in studies]
     rows = []
     for name in sorted({name for each in tallies for name in each}):
-        own: list[Tally | None] = [each.get(name) for each in tallies]
+        own = [each.get(name) for each in tallies]
         fullest = max(filter(None, own), key=lambda tally: tally.photos)
-        rows.append(_SpeciesRow(name, fullest.trees, fullest.photos, [tally and tally.top1 for tally in own]))
+        top1 = [tally.top1 if tally else None for tally in own]
+        rows.append(_SpeciesRow(name, fullest.trees, fullest.photos, top1))
     return sorted(rows, key=lambda row: -row.trees)
 
 
