@@ -33,7 +33,7 @@ class Contour(Descriptor):
 
     reaches: tuple[float, ...] = attrs.field(
         default=(0.025, 0.042, 0.072, 0.12, 0.21, 0.35, 0.6, 1.0),
-        validator=deep_iterable(and_(gt(0.0), le(10.0)), [min_len(1), max_len(32)]),
+        validator=deep_iterable(and_(gt(0.0), le(10.0)), and_(min_len(1), max_len(32))),
     )
     points: int = attrs.field(default=512, validator=[ge(8), le(POINTS)])
     petiole: bool = True
