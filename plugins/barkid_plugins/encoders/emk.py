@@ -1,6 +1,6 @@
 import attrs
 import numpy as np
-from attrs.validators import deep_iterable, ge, gt, le, max_len, min_len
+from attrs.validators import and_, deep_iterable, ge, gt, le, max_len, min_len
 
 from barkid import Array, Encoder, LocalSet, State, Stream
 from barkid_plugins.encoders._kmeans import fit_words
@@ -32,7 +32,7 @@ class Emk(Encoder):
     words: int = attrs.field(default=1000, validator=[ge(1), le(4096)])
     gamma: float = attrs.field(default=0.001, validator=[gt(0), le(1000)])
     grids: tuple[int, ...] = attrs.field(
-        default=(1, 2, 4), validator=deep_iterable([ge(1), le(8)], [min_len(1), max_len(8)])
+        default=(1, 2, 4), validator=[min_len(1), max_len(8), deep_iterable(and_(ge(1), le(8)))]
     )
     per_photo: int = attrs.field(default=50, validator=[ge(1), le(1000)])
     photos: int = attrs.field(default=1000, validator=[ge(1), le(20_000)])
@@ -53,7 +53,9 @@ class Emk(Encoder):
         )
         # The kernels are all near 1 and whitening magnifies their differences, so float32 holds them less 1.
         distances *= -self.gamma
-        means = (shares @ np.expm1(distances, out=distances)).astype(np.float64) + shares.any(axis=1)[:, None]
+        means = (shares @ np.expm1(distances, out=distances)).astype(np.float64) + shares.any(
+            axis=1, keepdims=True
+        )
         cells = np.square(self.grids)
         return (means @ state["whitening"] / np.repeat(cells, cells)[:, None]).ravel()
 
