@@ -31,7 +31,7 @@ class Targets:
     def mean(self, values: Array) -> Array:
         """The weighted mean of the rows."""
         sums = [self.weights[rows] @ values[rows] for rows in row_blocks(len(values))]
-        return (np.sum(sums, axis=0, dtype=np.float64) / len(values)).astype(np.float32)
+        return np.asarray(np.sum(sums, axis=0, dtype=np.float64) / len(values), dtype=np.float32)
 
     def centred(self, rows: Array | slice) -> Array:
         """1 for each row's species and 0 for the others, less the species' share, times the row's root."""

@@ -2,7 +2,7 @@ from typing import Literal
 
 import attrs
 import numpy as np
-from attrs.validators import deep_iterable, ge, le, max_len, min_len
+from attrs.validators import and_, deep_iterable, ge, le, max_len, min_len
 
 from barkid import Array, Classifier, DataError, Labelled, State
 from barkid_plugins._quantizing import quantized, times_quantized
@@ -44,7 +44,7 @@ class Ridge(Classifier):
     gamma: float = attrs.field(default=1.0, validator=[ge(1e-3), le(100)])
     penalties: tuple[float, ...] = attrs.field(
         default=(0.003, 0.01, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0, 30.0),
-        validator=deep_iterable([ge(1e-4), le(1e6)], [min_len(1), max_len(50)]),
+        validator=deep_iterable(and_(ge(1e-4), le(1e6)), and_(min_len(1), max_len(50))),
     )
     balance: float = attrs.field(default=0.0, validator=[ge(0), le(1)])
     balance_trees: float = attrs.field(default=0.5, validator=[ge(0), le(1)])

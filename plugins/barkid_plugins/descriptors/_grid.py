@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from barkid import Array, Image, LocalSet, Mask
+from barkid import Array, LocalSet, Mask
 
 MID_GREY = 128
 _PIXELS_A_BAND = 14_000
@@ -32,7 +32,7 @@ def filled(pixels: Array, mask: Mask) -> Array:
     return cv2.copyTo(pixels, mask.view(np.uint8), result)
 
 
-def opponent_colours(image: Image) -> Array:
+def opponent_colours(image: Array) -> Array:
     """Grey, red against green, and yellow against blue, scaled so that exposure does not count."""
     gain = MID_GREY / max(1.0, sum(cv2.mean(image)) / 3)
     return cv2.transform(image.astype(np.float32), gain * _OPPONENTS)

@@ -38,12 +38,12 @@ class LocalColour(Descriptor):
         return False
 
     def describe(self, image: Image, mask: Mask) -> LocalSet:
-        image = _grid.filled(image, mask)
+        pixels = _grid.filled(image, mask)
         if self.even_exposure:
-            image = cv2.convertScaleAbs(image, alpha=_grid.MID_GREY / max(1, sum(cv2.mean(image)) / 3))
+            pixels = cv2.convertScaleAbs(pixels, alpha=_grid.MID_GREY / max(1, sum(cv2.mean(pixels)) / 3))
         levels = [
             self._describe_level(level, inside)
-            for level, inside in _grid.rescaled(cv2.cvtColor(image, cv2.COLOR_RGB2Lab), mask, self.scales)
+            for level, inside in _grid.rescaled(cv2.cvtColor(pixels, cv2.COLOR_RGB2Lab), mask, self.scales)
             if min(inside.shape) >= (self.span + 1) * self.cell
         ]
         return _grid.windows(levels, self.span, 6)
