@@ -80,7 +80,7 @@ def measure(predictions: Sequence[Prediction], *, calibrated: bool, seed: int = 
         n_trees=len(np.unique(groups)),
         top_k=tuple(float((ranks <= k).mean()) for k in range(1, TOP_K + 1)),
         balanced=float((np.bincount(species, right) / np.bincount(species)).mean()),
-        interval=tree_interval(right, groups, seed),
+        interval=_accuracy_interval(right, groups, seed),
     )
     if not calibrated:
         return metrics
@@ -92,6 +92,14 @@ def measure(predictions: Sequence[Prediction], *, calibrated: bool, seed: int = 
         shortlist_length=float(np.mean([len(each.result.shortlist) for each in predictions])),
         unknown=float(np.mean([each.result.status == "unknown" for each in predictions])),
     )
+
+
+def _accuracy_interval(right: Array, groups: Array, seed: int) -> tuple[float, float]:
+    if right.any() and not right.all():
+        return tree_interval(right, groups, seed)
+    # Resampling cannot doubt a clean sweep, so this is the exact binomial interval for so many trees.
+    bound = 0.025 ** (1 / len(np.unique(groups)))
+    return (bound, 1.0) if right.all() else (0.0, 1 - bound)
 
 
 def tree_interval(values: Array, groups: Array, seed: int = 0) -> tuple[float, float]:

@@ -32,7 +32,7 @@ def split_docstring(component):
 
 
 def components(registry):
-    yield "# Components\n\n`barkid plugins show NAME` prints the same for any installed component."
+    yield "# Components\n\n`barkid plugins show NAME` prints the same, and a citation, for any installed component."
     for kind in KINDS:
         names = sorted(e.name for e in registry.entries.values() if (e.kind, e.package) == (kind, BUILT_IN))
         yield f"## {kind.title()}s\n\n" + " · ".join(f"[{name}](#{name})" for name in names)
@@ -46,8 +46,6 @@ def components(registry):
             ]
             if rows:
                 yield "\n".join([row("parameter", "type", "default", "meaning"), row(*["---"] * 4), *rows])
-            if component.citation:
-                yield f"Source: {component.citation}"
 
 
 def recipes(registry):

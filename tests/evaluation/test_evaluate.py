@@ -1,6 +1,7 @@
 import attrs
 import numpy as np
 import pytest
+from scipy.stats import binomtest
 from sklearn.metrics import accuracy_score, balanced_accuracy_score, top_k_accuracy_score
 
 import barkid
@@ -105,6 +106,11 @@ def test_the_interval_resamples_trees_not_photos():
     right = np.repeat([1, 0] * 50, 9)
     low, high = tree_interval(right, np.arange(900) // 9)
     assert (high - low) / 2 == pytest.approx(1.96 * np.sqrt(0.25 / 100), rel=0.1)
+
+
+def test_a_clean_sweep_is_not_called_certain():
+    metrics = evaluate(toys.photos(BARKS)).results[0].per_photo
+    assert metrics.interval == pytest.approx(binomtest(18, 18).proportion_ci())
 
 
 def test_calibration_error():
