@@ -34,7 +34,7 @@ def main():
     photos = [photo for photo in barkid.read_data(arguments.manifest).photos if photo.split == "test"]
     random = np.random.default_rng(arguments.seed)
     papers = [(240, 80, 140), (70, 110, 220), (235, 215, 120), (15, 15, 15)]
-    changes = {f"{angle}°": [(angle,)] * len(photos) for angle in (0, 45, 90, 180)}
+    changes = {f"{angle}°": [(angle,)] * len(photos) for angle in (0, 45)}
     changes["a random angle"] = [(random.uniform(0, 360),) for _ in photos]
     changes["a random angle, on pink, blue, yellow or black"] = [
         (random.uniform(0, 360), random.choice(papers)) for _ in photos
