@@ -213,6 +213,13 @@ def test_a_model_from_a_folder_holds_the_weights_and_no_path(folder, drawn, tmp_
     assert barkid.load(loaded.to_bytes()).identify(photo).candidates == expected
 
 
+def test_branches_that_share_weights_bundle_them_once(saved, drawn):
+    one, two = recipe(saved), recipe(saved)
+    two["features"]["early"] = {"descriptor": {"use": "deep", "model": str(saved), "side": 16, "token": [1]}}
+    sizes = [len(barkid.train(drawn, table).to_bytes()) for table in (one, two)]
+    assert sizes[1] - sizes[0] < (saved / "model.safetensors").stat().st_size / 2
+
+
 def test_bundled_and_downloaded_weights_run_silently_with_no_network(hub_cache, drawn, tmp_path):
     save(hub_cache / "models--example--tiny" / "snapshots" / COMMIT, "vit")  # its spare keys invite a report
     model, photo = barkid.train(drawn, recipe("example/tiny")), next(drawn.rglob("*.jpg"))

@@ -102,7 +102,7 @@ class Deep(Descriptor):
         ]
         descriptions: dict[int, Description] = {}
         for at, states in self._ready.run(images, masks, self.side, {layer for _, layer in wanted}):
-            pooled = {layer: _pool(*state, masks[at]) for layer, state in states.items()}
+            pooled = {layer: _pool(token, patches, masks[at]) for layer, (token, patches) in states.items()}
             descriptions[at] = {f"{pooling}-{layer}": pooled[layer][pooling] for pooling, layer in wanted}
         return [descriptions[at] for at in range(len(images))]
 
