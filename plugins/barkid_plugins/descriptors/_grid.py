@@ -32,6 +32,20 @@ def filled(pixels: Array, mask: Mask) -> Array:
     return cv2.copyTo(pixels, mask.view(np.uint8), result)
 
 
+def as_square(image: Array, mask: Mask, side: int) -> Array:
+    """What is in the mask, squashed to a square. Each row is stretched to the full width, which sets a slanting
+    trunk upright and leaves no edge of the mask to be taken for part of the picture."""
+    pixels = filled(image, mask)
+    if mask.any() and not mask.all():
+        rows = np.flatnonzero(mask.any(axis=1))
+        first, last = mask[rows].argmax(axis=1), mask.shape[1] - 1 - mask[rows, ::-1].argmax(axis=1)
+        columns = np.linspace(first, last, int(np.mean(last - first)) + 1, axis=1).round().astype(int)
+        pixels = pixels[rows[:, None], columns]
+    # Area averaging holds only where both sides shrink, and a thin trunk's long side would otherwise alias.
+    smaller = cv2.resize(pixels, np.minimum(pixels.shape[1::-1], side).tolist(), interpolation=cv2.INTER_AREA)
+    return cv2.resize(smaller, (side, side))
+
+
 def opponent_colours(image: Array) -> Array:
     """Grey, red against green, and yellow against blue, scaled so that exposure does not count."""
     gain = MID_GREY / max(1.0, sum(cv2.mean(image)) / 3)

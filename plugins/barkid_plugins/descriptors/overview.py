@@ -3,7 +3,7 @@ import cv2
 import numpy as np
 
 from barkid import Array, Descriptor, Image, Mask
-from barkid_plugins.descriptors._grid import filled, opponent_colours, rescaled
+from barkid_plugins.descriptors._grid import as_square, opponent_colours
 
 _SIDE = 96
 _REGIONS = 12
@@ -28,13 +28,10 @@ class Overview(Descriptor):
     citation = "barkid's own"
 
     def describe(self, image: Image, mask: Mask) -> dict[str, Array]:
-        ((small, inside),) = rescaled(filled(image, mask), mask, [min(1, _SIDE / min(mask.shape))])
-        level = opponent_colours(cv2.resize(small, (_SIDE, _SIDE)))
-        coverage = _regions(inside.astype(np.float32))
-        counted = coverage >= 0.8 * coverage.max()
+        level = opponent_colours(as_square(image, mask, _SIDE))
 
         def percentiles(planes: Array) -> Array:
-            values = np.sort(_regions(planes)[counted], axis=0)
+            values = np.sort(_regions(planes).reshape(-1, 3), axis=0)
             return values[(_QUANTILES * len(values)).astype(int)].ravel()
 
         blocks = {"colour": np.arcsinh(percentiles(level) / _USUAL_COLOUR)}

@@ -3,6 +3,7 @@ import cv2
 import numpy as np
 
 from barkid import Array, Descriptor, Image, Mask
+from barkid_plugins.descriptors._grid import as_square
 
 _SIDE, _CELL, _RIM = 64, 8, 5
 _QUANTILES = (0.15, 0.5, 0.85)
@@ -22,9 +23,10 @@ class Scene(Descriptor):
     citation = "barkid's own"
 
     def describe(self, image: Image, mask: Mask) -> dict[str, Array]:
-        shown = np.where(mask[..., None], image, np.uint8(255))
-        small = cv2.resize(shown, (_SIDE, _SIDE), interpolation=cv2.INTER_AREA)
-        lab = cv2.cvtColor(small, cv2.COLOR_RGB2LAB).astype(np.float32) * np.float32([100 / 255, 1, 1])
+        small = as_square(image, mask, _SIDE)
+        lab = cv2.cvtColor(small, cv2.COLOR_RGB2LAB).astype(np.float32) * np.array(
+            [100 / 255, 1, 1], np.float32
+        )
         lab[..., 1:] -= 128
         rim = np.ones((_SIDE, _SIDE), dtype=bool)
         rim[_RIM:-_RIM, _RIM:-_RIM] = False
