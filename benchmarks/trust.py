@@ -98,6 +98,9 @@ def main():
     parser.add_argument("data", type=Path, help="the folder that holds bark101, flowers17 and the rest")
     parser.add_argument("recipe", nargs="?", default="bark")
     parser.add_argument("--workers", type=int)
+    parser.add_argument(
+        "--only-unknown", type=int, metavar="N", help="for slow recipes: N photos of each kind"
+    )
     arguments = parser.parse_args()
     photos = barkid.read_data(arguments.data / "bark101/by-tree.csv").photos
     tests = [photo for photo in photos if photo.split == "test"]
@@ -107,11 +110,17 @@ def main():
         return lambda items: list(model.identify_many(items, workers=arguments.workers))
 
     identify = train(photos)
+    print(f"| `{arguments.recipe}` | measured |\n|---|---|")
+    (birch,) = identify([arguments.data / "phone-photo.jpg"])
+    show("the birch in phone-photo.jpg", f"{birch.status}, {birch.candidates[0].species} first")
+    if count := arguments.only_unknown:
+        for name, items in other_photos(arguments.data):
+            show_unknown(name, identify(items[:: max(1, len(items) // count)][:count]))
+        return
     results = identify(tests)
     correct = right(results, tests)
     confidences = np.array([result.candidates[0].confidence for result in results])
     covered = [photo.species in result.shortlist for result, photo in zip(results, tests, strict=True)]
-    print(f"| `{arguments.recipe}` | measured |\n|---|---|")
     show("top-1", f"{correct.mean():.1%}")
     show("expected calibration error", f"{calibration_error(confidences, correct):.3f}")
     show("shortlist coverage", f"{np.mean(covered):.1%}")

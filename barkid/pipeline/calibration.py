@@ -7,6 +7,9 @@ from barkid.contracts.features import Array
 
 COVERAGE = 0.9
 
+FEWEST_TO_CALIBRATE = 10
+"""With fewer out-of-fold answers, each is skewed by its own absence from training, and none bounds a shortlist."""
+
 
 @attrs.frozen
 class Calibration:

@@ -11,7 +11,7 @@ from barkid.contracts.features import Array, State
 from barkid.contracts.folds import assign_folds
 from barkid.contracts.learning import Labelled
 from barkid.pipeline.bench import Bench
-from barkid.pipeline.calibration import Calibration, calibrate, log_softmax
+from barkid.pipeline.calibration import FEWEST_TO_CALIBRATE, Calibration, calibrate, log_softmax
 from barkid.pipeline.describing import checked_state
 from barkid.pipeline.expert import Expert, Fitted
 from barkid.pipeline.pairing import Pairs, pair_within_species
@@ -98,7 +98,7 @@ def _fit_on_scores(
         least = np.where(np.isfinite(logs), logs, 0).min(axis=1, keepdims=True)
         parts[organ] = align(np.maximum(logs, least), each.expert.species, blank.species)
     state = _fit(blank.fusion, parts, pairs.labels, bench)
-    if len(pairs.labels) == 0:
+    if len(pairs.labels) < FEWEST_TO_CALIBRATE:
         return attrs.evolve(blank, state=state)
     # The fusion sees labels too, so its own answers are taken out of fold before they are calibrated.
     scores = np.empty((len(pairs.labels), len(blank.species)))

@@ -12,7 +12,7 @@ from barkid.errors import BarkidError, PhotoError
 from barkid.pipeline.bench import Bench
 from barkid.pipeline.expert import Expert
 from barkid.pipeline.featurizer import run_heads
-from barkid.pipeline.novelty import strangeness
+from barkid.pipeline.novelty import strangeness, tolerance
 from barkid.pipeline.routing import chains_for, organ_of
 from barkid.pipeline.shot import Shot
 from barkid.pipeline.trained import Trained
@@ -89,7 +89,7 @@ def _judge(trained: Trained, key: str, shots: Sequence[Shot], bench: Bench) -> I
     parts = expert.featurizer.parts(raw, bench)
     vectors = expert.featurizer.join(parts, bench)
     logs = expert.scorer.log_confidences(vectors, bench)
-    strange = strangeness(expert.featurizer.chain.unknown, parts, expert.novelty) > 1
+    strange = strangeness(expert.featurizer.chain.unknown, parts, expert.novelty) > tolerance(logs)
     known = trained.provenance.organs
     organ = (known[0] if known else None) if key == ANY_ORGAN else organ_of(key)
     for at, shot in enumerate(shots):

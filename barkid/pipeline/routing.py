@@ -66,7 +66,7 @@ def _sole_organ(recipe: Recipe, photos: Sequence[Photo]) -> str | None:
     meant = recipe.chains[ANY_ORGAN].training.organ
     if meant not in organs:
         raise DataError(
-            f"The data has several organs ({', '.join(organs)}), and the recipe {recipe.name} takes one. "
+            f"The data has several organs ({', '.join(organs)}), and the recipe takes one. "
             f"Use -r tree, or choose with --set organ={organs[0]}."
         )
     return meant

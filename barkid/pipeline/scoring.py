@@ -7,7 +7,7 @@ from barkid.contracts.components import Classifier
 from barkid.contracts.features import Array, State
 from barkid.contracts.learning import Labelled
 from barkid.pipeline.bench import Bench
-from barkid.pipeline.calibration import Calibration, calibrate, guess_calibration
+from barkid.pipeline.calibration import FEWEST_TO_CALIBRATE, Calibration, calibrate, guess_calibration
 from barkid.pipeline.describing import checked_state
 
 _SMALLEST_PROBABILITY = 1e-6
@@ -60,7 +60,7 @@ def fit_scorer(
     finite = np.isfinite(scores)
     usable = finite[np.arange(shape[0]), training.labels] & (finite.sum(axis=1) > 1) & training.original
     confidences = np.full(shape, np.nan, dtype=np.float32)
-    if usable.any():
+    if usable.sum() >= FEWEST_TO_CALIBRATE:
         calibration = calibrate(scores[usable], training.labels[usable])
         confidences[usable] = calibration.log_confidences(scores[usable])
     else:

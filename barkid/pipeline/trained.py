@@ -121,6 +121,10 @@ def _fit(
     fitted = fit_expert(chain, rows, species, bench, calibrated=calibrated)
     if bench.memo and shared:
         bench.memo.put(key, fitted, 3 * fitted.training.vectors.nbytes)  # allowing for what it learned
+    if calibrated and chain.unknown.refuse and not fitted.expert.novelty:
+        log.info(
+            "There are too few photos or trees to learn what is unknown, so strange photos will get a name."
+        )
     if fitted.empty_masks:
         log.info(
             "The mask of %d of %d training photos came out empty, so they were used whole.",

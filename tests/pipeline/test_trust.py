@@ -5,6 +5,7 @@ from scipy.special import softmax
 import barkid
 import toys
 from barkid.pipeline.calibration import calibrate
+from barkid.pipeline.novelty import tolerance
 from toys import BARKS
 
 
@@ -78,3 +79,15 @@ def test_species_limits_the_answer_however_they_are_spelled(model):
     assert result.candidates[0].confidence > 0.99
     with pytest.raises(barkid.ModelError, match="Did you mean 'Quercus robur'"):
         model.identify(toys.picture((9, 9, 9)), species=["Quercus rubor"])
+    with pytest.raises(barkid.ModelError, match="Did you mean 'Quercus robur'"):
+        model.identify(toys.picture((9, 9, 9)), species="Betula alba, Quercus robr")
+
+
+def test_a_handful_of_photos_is_not_called_calibrated():
+    few = barkid.train(toys.data(toys.photos(BARKS, trees=2, each=1)), toys.recipe(), cache=False)
+    assert few.accuracy == {"any": None}
+
+
+def test_a_sure_answer_among_many_species_may_be_stranger():
+    unsure, sure = np.full(100, 0.01), np.r_[0.901, np.full(99, 0.001)]
+    np.testing.assert_allclose(tolerance(np.log([unsure, sure])), [1.0046, 1.4149], atol=1e-4)
