@@ -1,5 +1,6 @@
 """Compile the inner loops."""
 
+import os
 from collections.abc import Callable
 from typing import ParamSpec, TypeVar
 
@@ -11,7 +12,8 @@ R = TypeVar("R")
 
 def kernel(function: Callable[P, R]) -> Callable[P, R]:
     """A serial numba kernel that releases the GIL, so photos run side by side on threads."""
+    keep = os.environ.get("BARKID_KEEP_COMPILED") == "1"  # an app that embeds barkid gets no file unasked
     try:
-        return numba.njit(function, nogil=True, cache=True, error_model="numpy")
+        return numba.njit(function, nogil=True, cache=keep, error_model="numpy")
     except RuntimeError:  # a read-only install with no home has nowhere to keep compiled code
         return numba.njit(function, nogil=True, error_model="numpy")

@@ -14,7 +14,7 @@ _GRID_BEND = 0.26  # how much a step of one pixel seems to bend under a blur of 
 def measure_margin(outline: Outline, base: int, apex: int) -> dict[str, float]:
     count = len(outline.points)
     towards_apex = np.where((np.arange(count) - base) % count < (apex - base) % count, 1, -1)
-    features = {}
+    features: dict[str, float] = {}
     for scale, share in _SCALES.items():
         measured = _at_scale(outline, max(_FINEST_BLUR, share * outline.size), towards_apex)
         features |= {f"{scale}_{name}": value for name, value in measured.items()}

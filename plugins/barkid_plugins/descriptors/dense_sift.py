@@ -95,7 +95,7 @@ class DenseSift(Descriptor):
         return _reflected(level, self.span) if self.reflect else level
 
 
-def _fill_directions(grey: Array, planes: Array) -> None:
+def fill_directions(grey: Array, planes: Array) -> None:
     """The eight direction planes of a whole picture."""
     x, y = _gradients(grey)
     _share_out(x, y, planes)

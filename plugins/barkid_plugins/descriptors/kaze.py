@@ -1,8 +1,10 @@
+from typing import Any, Self
+
 import attrs
 import cv2
 from attrs.validators import ge, gt, le
 
-from barkid import Descriptor, Form, Image, LocalSet, Mask
+from barkid import Descriptor, Form, Image, LocalSet, Mask, PluginError
 from barkid_plugins.descriptors._keypoints import strongest
 from barkid_plugins.descriptors._on_black import grey_on_black
 
@@ -27,7 +29,19 @@ class Kaze(Descriptor):
     def gives(self) -> Form:
         return "set"
 
+    def pinned(self) -> Self:
+        _opencv_kaze()
+        return self
+
     def describe(self, image: Image, mask: Mask) -> LocalSet:
-        # OpenCV 5 moved KAZE out of the main module.
-        kaze = getattr(cv2, "KAZE", None) or cv2.xfeatures2d.KAZE
-        return strongest(kaze.create(threshold=self.threshold), grey_on_black(image, mask), self.points)
+        kaze = _opencv_kaze().create(threshold=self.threshold)
+        return strongest(kaze, grey_on_black(image, mask), self.points)
+
+
+def _opencv_kaze() -> Any:
+    # OpenCV 5 moved KAZE out of the main module.
+    if kaze := getattr(cv2, "KAZE", None) or getattr(getattr(cv2, "xfeatures2d", None), "KAZE", None):
+        return kaze
+    raise PluginError(
+        "This OpenCV has no KAZE. Install opencv-contrib-python-headless in its place, or use 'sift'."
+    )

@@ -6,7 +6,7 @@ from attrs.validators import ge, le
 from barkid import Array, Descriptor, Form, Image, LocalSet, Mask
 from barkid_plugins.descriptors._grid import rescaled, united, valid_scales
 from barkid_plugins.descriptors._on_black import grey_on_black
-from barkid_plugins.descriptors.dense_sift import _fill_directions
+from barkid_plugins.descriptors.dense_sift import fill_directions
 
 _SPAN, _DIRECTIONS = 4, 8
 _LENGTH = _SPAN * _SPAN * _DIRECTIONS
@@ -95,7 +95,7 @@ class SteeredSift(Descriptor):
 def _describe_level(grey: Array, region: Mask, step: int) -> LocalSet:
     height, width = grey.shape[0] // 2, grey.shape[1] // 2
     planes = np.empty((_DIRECTIONS, 2 * height, 2 * width), dtype=np.float32)
-    _fill_directions(grey[: 2 * height, : 2 * width], planes)
+    fill_directions(grey[: 2 * height, : 2 * width], planes)
     planes = cv2.resize(planes.reshape(-1, 2 * width), None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
     cells = cv2.GaussianBlur(cv2.merge(list(planes.reshape(-1, height, width))), (5, 5), 0.44 * _CELL)
     chosen = np.zeros((height, width), dtype=bool)
