@@ -27,6 +27,8 @@ def check_output(path: StrPath, inputs: Iterable[StrPath] = ()) -> None:
     try:
         if _is_device(target):
             return
+        if not target.parent.is_dir():
+            raise OutputError(f"Cannot write {path}: there is no folder {target.parent}. Make it first.")
         if target.is_dir():
             raise OutputError(f"Cannot write {path}: it is a folder. Name a file.")
         if target.exists():

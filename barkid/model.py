@@ -3,6 +3,7 @@
 import io
 import os
 from collections.abc import Iterable, Iterator, Sequence, Sized
+from difflib import get_close_matches
 from itertools import islice
 from pathlib import Path
 from typing import IO, Any
@@ -31,6 +32,9 @@ PhotoInput = StrPath | bytes | IO[bytes] | PilImage | Array | Photo
 TreeInput = PhotoInput | list[Any] | tuple[Any, ...]
 
 READY_MODEL = "europe-trees"
+
+_SLIP_OF_THE_FINGER = 0.94
+_MOST_TYPED = 20  # a longer list is a flora, in which near names are other species
 
 
 @attrs.frozen(eq=False, repr=False)
@@ -125,9 +129,15 @@ class Model:
             raise ModelError(f"top_k must be at least 1, not {top_k}.")
         if species is None:
             return None
-        wanted = [species] if isinstance(species, str) else list(species)
+        wanted = species.split(",") if isinstance(species, str) else list(species)
         keys = set(map(species_key, wanted))
         allowed = {name for name in self.species if species_key(name) in keys}
+        spellings = {species_key(name): name for name in self.species}
+        for name in wanted if len(wanted) <= _MOST_TYPED else ():
+            # Dropping a misspelled species would hand its confidence to the others.
+            near = get_close_matches(species_key(name), spellings, n=1, cutoff=_SLIP_OF_THE_FINGER)
+            if near and near[0] not in keys:
+                raise ModelError(f"The model does not know {name!r}. Did you mean {spellings[near[0]]!r}?")
         if not allowed:
             offer = suggest(wanted[0], self.species) if wanted else "The list is empty."
             raise ModelError(f"The model knows none of the listed species. {offer}")
@@ -154,7 +164,9 @@ def load(source: StrPath | bytes = READY_MODEL, *, registry: Registry | None = N
         with path.open("rb") as file:
             return Model(read_model(file, str(source), registry))
     except OSError as error:
-        raise ModelError(f"Cannot read the model {source}: {error.strerror or error}.") from error
+        beside = Path(f"{path}.barkid")
+        remedy = f"Did you mean {beside}?" if beside.is_file() else "Name a file that `barkid train` wrote."
+        raise ModelError(f"Cannot read the model {source}: {error.strerror or error}. {remedy}") from error
 
 
 def names_a_model(path: Path) -> bool:

@@ -27,6 +27,8 @@ def main(folder: str, log: str, model_file: str = "europe-trees") -> None:
 
 
 if __name__ == "__main__":
+    if len(sys.argv) not in (3, 4):
+        sys.exit(__doc__)
     try:
         main(*sys.argv[1:])
     except barkid.BarkidError as error:

@@ -40,7 +40,11 @@ def _block(result: "Result") -> Iterator[str]:
         yield f"  Genus: {result.genus.name}, {_share(result.genus.confidence)}"
     if result.status == "ok":
         count = len(result.shortlist)
-        names = ", ".join(result.shortlist) if count <= _SHORTLIST_SHOWN else f"the first {count} species"
+        names = (
+            ", ".join(result.shortlist)
+            if count <= _SHORTLIST_SHOWN
+            else f"{count} species (--top-k {count} lists them)"
+        )
         yield f"  Shortlist, right 9 times in 10: {names}"
     for organ, candidates in result.by_organ.items():
         yield f"  By {organ} alone: {_in_a_line(candidates[:3])}"

@@ -64,13 +64,19 @@ def identify(
     """
     import barkid
     from barkid.data.reading import read_inputs
-    from barkid.model import READY_MODEL
+    from barkid.model import READY_MODEL, names_a_model
     from barkid.photos.sources import PHOTO_SUFFIXES
 
     suffix = output.suffix.lower() if output else ""
+    if suffix in (".xls", ".ods", ".numbers", ".tsv", ".html", ".pdf") and not format_:
+        raise click.BadParameter(
+            f"barkid writes no {suffix}. Use .xlsx, .csv or .json.", param_hint="--output"
+        )
     format_ = format_ or (suffix[1:] if suffix[1:] in _FORMATS else "table")
     if suffix in PHOTO_SUFFIXES or (format_ == "xlsx" and not output):
         raise click.BadParameter("name a file for the results, such as results.xlsx.", param_hint="--output")
+    if not model and names_a_model(inputs[0]):
+        raise click.UsageError(f"{inputs[0]} is a model. Did you mean -m {inputs[0]}?")
     loaded = barkid.load(model or READY_MODEL)
     if not model:
         note(
@@ -110,6 +116,8 @@ def identify(
             yield tree, result
 
     _write(answers(), format_, output, min(top_k, len(loaded.species)), listed)
+    if output:
+        note(f"Saved {output}.")
     if failed:
         raise PhotoError(f"{failed} of the photos could not be used. The results say which, and why.")
 

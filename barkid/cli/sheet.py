@@ -39,4 +39,5 @@ def sheet(folder: Path, output: Path, layout: "Layout") -> None:
         for message in dataset.notes:
             note(message)
         where = f" --photos {folder}" if folder.suffix.casefold() == ".zip" else ""
-        note(f"Saved {output}: {len(dataset.photos)} photos. Fill it in, then: barkid train {output}{where}")
+        note(f"Saved {output}: {len(dataset.photos)} photos.")
+        note(f"Fill it in, then: barkid train {output}{where} -o mine.barkid")

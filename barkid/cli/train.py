@@ -64,6 +64,7 @@ def train(
     )
     model.save(output, bundle=bundle)
     facts = model.trained_on
-    note(f"Saved {output}: {len(model.species)} species, from {facts.photos} photos of {facts.trees} trees.")
+    trees = f" of {facts.trees} trees" if all(photo.tree for photo in dataset.photos) else ""
+    note(f"Saved {output}: {len(model.species)} species, from {facts.photos} photos{trees}.")
     for line in accuracy_lines(model):
         note(line)

@@ -2,6 +2,7 @@
 
 import copy
 import json
+import os
 import re
 import tomllib
 from collections.abc import Mapping
@@ -78,7 +79,8 @@ class Resolver:
         except (OSError, ValueError) as error:
             if path.suffix == ".toml" or len(Path(source).parts) > 1:
                 reason = getattr(error, "strerror", error)
-                raise RecipeError(f"Cannot read the recipe {path}: {reason}.") from error
+                hint = f" Did you mean {path}.txt?" * os.path.exists(f"{path}.txt")  # noqa: PTH110
+                raise RecipeError(f"Cannot read the recipe {path}: {reason}.{hint}") from error
             offer = suggest(str(source), self._registry.recipes)
             raise RecipeError(
                 " ".join([f"There is no recipe {str(source)!r}.", offer, *self._registry.problems])
@@ -92,11 +94,13 @@ def _parse_toml(content: bytes, path: Path) -> Table:
         raise RecipeError(f"{path} is over {MAX_RECIPE_BYTES // 1024} kB, which no recipe is.")
     try:
         # TOML begins with ASCII or a byte order mark, just as JSON does, so JSON's rule finds its Unicode form.
-        return tomllib.loads(content.decode(json.detect_encoding(content)))
+        return tomllib.loads(text := content.decode(json.detect_encoding(content)))
     except UnicodeDecodeError as error:
         raise RecipeError(f"{path} is not UTF-8 text. Save it with the encoding UTF-8.") from error
     except (ValueError, RecursionError) as error:
-        raise RecipeError(f"{path} is not valid TOML: {error}.") from error
+        pasted = any(mark in text for mark in "\u00a0\u201c\u201d")
+        hint = " It has curly quotes or no-break spaces: retype them as plain ones." * pasted
+        raise RecipeError(f"{path} is not valid TOML: {error}.{hint}") from error
 
 
 def check_depth(value: Any, depth: int = 0) -> None:
