@@ -114,7 +114,7 @@ def test_compiled_kernels_need_no_place_to_be_kept(photos):
 
 def test_the_ready_model_is_small_and_names_the_birch(model, shared):
     result = model.identify(shared / "phone-photo.jpg")
-    assert (result.status, result.organs, result.among) == ("ok", ("bark",), 105)
+    assert (result.status, result.organs, len(model.species)) == ("ok", ("bark",), 105)
     assert any(candidate.species.startswith("Betula") for candidate in result.candidates)
     assert len(model.to_bytes()) <= 10_000_000
 
