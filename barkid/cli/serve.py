@@ -32,6 +32,7 @@ def serve(model: str | None, host: str, port: int, names: tuple[str, ...], worke
     if not all(map(find_spec, ("fastapi", "uvicorn", "python_multipart"))):
         raise BarkidError("The server needs the extra `serve`: pip install 'barkid[serve]'")
     import ipaddress
+    import logging
     import socket
 
     import uvicorn
@@ -63,6 +64,7 @@ def serve(model: str | None, host: str, port: int, names: tuple[str, ...], worke
                 "Anyone on the network can use it, with no password, at this computer's address.",
                 err=True,
             )
+        logging.getLogger("python_multipart").setLevel(logging.CRITICAL)  # the client is told of its bad form
         config = uvicorn.Config(
             app, log_level="warning", ws="none", server_header=False, timeout_graceful_shutdown=5
         )

@@ -59,7 +59,7 @@ def recipes(registry):
 
 
 def commands(current=command, parent=None, name="barkid"):
-    context = click.Context(current, info_name=name, parent=parent, terminal_width=100, max_content_width=100)
+    context = click.Context(current, parent, name, terminal_width=100, **current.context_settings)
     yield f"## {context.command_path}" if parent else "# Commands"
     yield f"```text\n{current.get_help(context)}\n```"
     for child in current.list_commands(context) if isinstance(current, click.Group) else ():

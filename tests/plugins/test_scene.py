@@ -24,7 +24,7 @@ def test_an_object_is_isolated_on_paper_of_any_colour(paper):
 def test_a_masked_trunk_is_not_taken_for_an_object_on_paper():
     trunk = np.zeros_like(WHOLE)
     trunk[:, 30:98] = True
-    assert isolation(BARK, trunk) < 0.6
+    assert isolation(BARK, trunk) == isolation(BARK[:, 30:98], WHOLE[:, 30:98])
 
 
 def test_a_slanting_trunk_is_set_upright():
