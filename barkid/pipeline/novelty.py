@@ -15,7 +15,7 @@ from barkid.recipes.recipe import Unknown
 _FOLDS = 4
 _MAX_PHOTOS = 4000
 _FEWEST_PHOTOS = 20
-_ROOM_FOR_CONFIDENCE = 0.1
+_ROOM_FOR_CONFIDENCE = 0.05
 
 
 def fit_novelty(settings: Unknown, parts: Mapping[str, Array], rows: Array, trees: Array, seed: int) -> State:

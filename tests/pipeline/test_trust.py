@@ -90,4 +90,4 @@ def test_a_handful_of_photos_is_not_called_calibrated():
 
 def test_a_sure_answer_among_many_species_may_be_stranger():
     unsure, sure = np.full(100, 0.01), np.r_[0.901, np.full(99, 0.001)]
-    np.testing.assert_allclose(tolerance(np.log([unsure, sure])), [1.0046, 1.4149], atol=1e-4)
+    np.testing.assert_allclose(tolerance(np.log([unsure, sure])), [1.0023, 1.2075], atol=1e-4)
