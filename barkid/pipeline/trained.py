@@ -81,15 +81,9 @@ def fit_recipe(recipe: Recipe, collection: Collection, bench: Bench, *, calibrat
     recipe = narrowed(recipe, list(parts))
     # Organs can only be weighed against each other by calibrated confidences.
     calibrated = calibrated or len(parts) > 1
+    fit = _fit_or_recall if len(parts) > 1 else _fit
     fitted = {
-        key: _fit(
-            recipe.chains[key],
-            part,
-            [str(photo.species) for photo in part.photos],
-            bench,
-            calibrated,
-            len(parts) > 1,
-        )
+        key: fit(recipe.chains[key], part, [str(photo.species) for photo in part.photos], bench, calibrated)
         for key, part in parts.items()
     }
     joined = {
@@ -104,23 +98,28 @@ def fit_recipe(recipe: Recipe, collection: Collection, bench: Bench, *, calibrat
     router = None
     if len(parts) > 1 and recipe.router:
         keys = [key for key, part in parts.items() for _ in part.photos]
-        router = _fit(recipe.router, used, keys, bench, calibrated=False, shared=True).expert
+        router = _fit_or_recall(recipe.router, used, keys, bench, calibrated=False).expert
     experts = {key: each.expert for key, each in fitted.items()}
     return Trained(recipe, experts, joined, router, _provenance(recipe, used, bench.seed))
 
 
-def _fit(
-    chain: Chain, part: Collection, names: list[str], bench: Bench, calibrated: bool, shared: bool
+def _fit_or_recall(
+    chain: Chain, part: Collection, names: list[str], bench: Bench, calibrated: bool
 ) -> Fitted:
-    # Recipes that differ only in how they join organs share their experts, within a fold.
+    """Recipes that differ only in how they join organs share their experts, within a fold."""
+    if bench.memo is None:
+        return _fit(chain, part, names, bench, calibrated)
     code = [bench.identity(component) for component in components_in(chain)]
     key = cache_key(chain.table(bench.registry), code, list(map(id, part.photos)), names, calibrated)
-    if bench.memo and (known := bench.memo.get(key)):
-        return known
+    if (fitted := bench.memo.get(key)) is None:
+        fitted = _fit(chain, part, names, bench, calibrated)
+        bench.memo.put(key, fitted, 3 * fitted.training.vectors.nbytes)  # allowing for what it learned
+    return fitted
+
+
+def _fit(chain: Chain, part: Collection, names: list[str], bench: Bench, calibrated: bool) -> Fitted:
     rows, species = training_rows(chain.training, part.photos, names, part.groups, bench.seed)
     fitted = fit_expert(chain, rows, species, bench, calibrated=calibrated)
-    if bench.memo and shared:
-        bench.memo.put(key, fitted, 3 * fitted.training.vectors.nbytes)  # allowing for what it learned
     if calibrated and chain.unknown.refuse and not fitted.expert.novelty:
         log.info(
             "There are too few photos or trees to learn what is unknown, so strange photos will get a name."

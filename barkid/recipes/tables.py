@@ -22,12 +22,11 @@ Table = dict[str, Any]
 
 
 class Resolver:
-    """Replaces each mention of another recipe by its table. `files` gathers the files that were read."""
+    """Replaces each mention of another recipe by its table."""
 
     def __init__(self, registry: Registry) -> None:
         self._registry = registry
         self._reads = 0
-        self.files: list[Path] = []
 
     def resolve(self, source: Any, folder: Path = Path(), trail: tuple[str, ...] = ()) -> Table:
         """The table of a name, a path or a table. Paths within it are relative to `folder`."""
@@ -85,7 +84,6 @@ class Resolver:
             raise RecipeError(
                 " ".join([f"There is no recipe {str(source)!r}.", offer, *self._registry.problems])
             ) from None
-        self.files.append(path)
         return str(path.resolve()), _parse_toml(content, path), path.parent
 
 
