@@ -23,6 +23,7 @@ from .data.reading import read_data as read_data
 from .data.records import DataSet as DataSet
 from .data.records import Photo as Photo
 from .errors import BarkidError as BarkidError
+from .errors import ClusterError as ClusterError
 from .errors import DataError as DataError
 from .errors import ModelError as ModelError
 from .errors import OutputError as OutputError

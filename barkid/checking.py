@@ -99,11 +99,17 @@ class Findings:
 
 
 def check(
-    data: Data, *, workers: int | None = None, cache: bool | StrPath = True, progress: Progress | None = None
+    data: Data,
+    *,
+    workers: int | None = None,
+    scheduler: str = "processes",
+    cache: bool | StrPath = True,
+    progress: Progress | None = None,
 ) -> Findings:
     """Read every photo of one data set or a list of them, and report what is amiss."""
     dataset = read_data(data)
-    outcomes = fingerprints(dataset.photos, Bench.open(workers=workers, cache=cache, progress=progress))
+    with Bench.open(workers=workers, scheduler=scheduler, cache=cache, progress=progress) as bench:
+        outcomes = fingerprints(dataset.photos, bench)
     read = dict(zip(dataset.photos, outcomes, strict=True))
     prints = {photo: found for photo, found in read.items() if isinstance(found, Fingerprint)}
     photos = list(prints)

@@ -28,6 +28,10 @@ class ModelError(BarkidError):
     """A model file cannot be used, or not in the way that was asked."""
 
 
+class ClusterError(BarkidError):
+    """A Dask cluster cannot be reached, or cannot do the work."""
+
+
 class OutputError(BarkidError):
     """A file cannot be written."""
 

@@ -45,6 +45,7 @@ def extract(
     overrides: Iterable[str] = (),
     seed: int = 0,
     workers: int | None = None,
+    scheduler: str = "processes",
     cache: bool | StrPath = True,
     progress: Progress | None = None,
     skip_unreadable: bool = False,
@@ -53,19 +54,26 @@ def extract(
     checked, photos = recipe_and_photos(data, model.recipe if model else recipe, overrides)
     ready, photos = prepare(checked, photos)
     key = _only_chain(ready)
-    bench = Bench.open(seed=seed, workers=workers, cache=cache, progress=progress, registry=ready.registry)
-    collection = collect(photos, bench, skip_unreadable=skip_unreadable)
-    tell(collection.notes)
-    photos = collection.photos
-    done: dict[Photo, Array] = {}
-    if model:
-        featurizer = model.trained.experts[key].featurizer
-    else:
-        learn = set(training_photos(photos))
-        rows = [at for at, photo in enumerate(photos) if photo in learn]
-        featurizer, done = fit_features(ready, collection.take(rows), bench)
-    if rest := [photo for photo in photos if photo not in done]:
-        done.update(zip(rest, features_of(featurizer, rest, bench), strict=True))
+    with Bench.open(
+        seed=seed,
+        workers=workers,
+        scheduler=scheduler,
+        cache=cache,
+        progress=progress,
+        registry=ready.registry,
+    ) as bench:
+        collection = collect(photos, bench, skip_unreadable=skip_unreadable)
+        tell(collection.notes)
+        photos = collection.photos
+        done: dict[Photo, Array] = {}
+        if model:
+            featurizer = model.trained.experts[key].featurizer
+        else:
+            learn = set(training_photos(photos))
+            rows = [at for at, photo in enumerate(photos) if photo in learn]
+            featurizer, done = fit_features(ready, collection.take(rows), bench)
+        if rest := [photo for photo in photos if photo not in done]:
+            done.update(zip(rest, features_of(featurizer, rest, bench), strict=True))
     columns = [
         [getattr(photo, field) or "" for photo in photos] for field in ("name", "species", "tree", "split")
     ]

@@ -15,7 +15,7 @@ from barkid.data.records import Photo
 from barkid.errors import PhotoError
 from barkid.files import StrPath, replacing
 from barkid.model import PhotoInput, as_photos
-from barkid.parallel import Progress
+from barkid.parallel import Pool, Progress
 from barkid.pipeline.bench import Bench
 from barkid.pipeline.describing import describe
 from barkid.pipeline.framing import resize_mask, working_side
@@ -89,7 +89,7 @@ def inspect(
     records = [as_photos(photo)[0] for photo in photos]
     needed = {key for photo in records for key in _keys(checked, photo)}
     ready = pinned(narrowed(checked, [key for key in checked.chains if key in needed]))
-    bench = Bench.open(workers=workers, cache=False, progress=progress, registry=ready.registry)
+    bench = Bench(pool=Pool.of(workers, progress), registry=ready.registry)
 
     def attempt(photo: Photo) -> Sequence[Seen] | str:
         try:

@@ -3,6 +3,7 @@
 import io
 import os
 from collections.abc import Iterable, Iterator, Sequence, Sized
+from contextlib import closing
 from difflib import get_close_matches
 from itertools import islice
 from pathlib import Path
@@ -13,16 +14,17 @@ import numpy as np
 from PIL.Image import Image as PilImage
 
 from barkid.contracts.features import Array
+from barkid.crews.hiring import hire
 from barkid.data.names import organ_named, species_key
 from barkid.data.records import Photo
 from barkid.errors import ModelError, PhotoError, suggest
 from barkid.files import StrPath, replacing
 from barkid.modelfile.container import is_container
 from barkid.modelfile.layout import read_model, write_model
-from barkid.parallel import Progress
+from barkid.parallel import Pool, Progress
 from barkid.pipeline.bench import Bench
-from barkid.pipeline.deciding import decide
-from barkid.pipeline.observing import Failure, observe_all
+from barkid.pipeline.deciding import decide, decide_or_raise
+from barkid.pipeline.observing import observe_all
 from barkid.pipeline.results import Result
 from barkid.pipeline.trained import Provenance, Trained
 from barkid.recipes.recipe import Recipe
@@ -82,9 +84,7 @@ class Model:
         """
         allowed, bench = self._allowed(species, top_k), Bench(registry=self.recipe.registry)
         outcomes = list(observe_all(self.trained, as_photos(photos, organs), bench))
-        if isinstance(outcomes[0], Failure) and all(isinstance(outcome, Failure) for outcome in outcomes):
-            raise outcomes[0].error
-        return decide(self.trained, outcomes, bench, top_k, allowed)
+        return decide_or_raise(self.trained, outcomes, bench, top_k, allowed)
 
     def identify_many(
         self,
@@ -94,15 +94,23 @@ class Model:
         species: Iterable[str] | None = None,
         top_k: int = 5,
         workers: int | None = None,
+        scheduler: str = "threads",
         progress: Progress | None = None,
     ) -> Iterator[Result]:
-        """`identify` for each item, as a stream in the same order. What cannot be read gets the status `error`."""
-        allowed = self._allowed(species, top_k)
-        bench = Bench.open(workers=workers, cache=False, progress=progress, registry=self.recipe.registry)
+        """`identify` for each item, as a stream in the same order. What cannot be read gets the status `error`.
+
+        `scheduler` is "threads", "processes", which is quicker on long runs, or the address of a Dask scheduler.
+        """
+        allowed, pool = self._allowed(species, top_k), Pool.of(workers, progress)
         if isinstance(items, str | bytes | os.PathLike):
             raise PhotoError("identify_many takes an iterable of photos. For one photo, call identify.")
-        total = len(items) if isinstance(items, Sized) else None
-        return bench.pool.track("Identifying", self._stream(items, organs, allowed, top_k, bench), total)
+
+        def stream() -> Iterator[Result]:
+            with closing(hire(scheduler, pool)) as crew:
+                bench = Bench(pool=pool, crew=crew, registry=self.recipe.registry)
+                yield from self._stream(items, organs, allowed, top_k, bench)
+
+        return pool.track("Identifying", stream(), len(items) if isinstance(items, Sized) else None)
 
     def _stream(
         self,

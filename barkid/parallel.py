@@ -8,11 +8,22 @@ from typing import TypeVar
 
 import attrs
 
+from barkid.errors import BarkidError
+
 T = TypeVar("T")
 R = TypeVar("R")
 
 Progress = Callable[[str, int, int | None], None]
 """Called with the task, the number of items done, and the total (None while it is not known)."""
+
+ONE_THREAD_EACH = {
+    "OPENBLAS_NUM_THREADS": "1",
+    "OMP_NUM_THREADS": "1",
+    "MKL_NUM_THREADS": "1",
+    "VECLIB_MAXIMUM_THREADS": "1",
+    "OPENCV_FOR_THREADS_NUM": "1",
+}
+"""Photos run side by side, so more threads inside each would only fight over the cores."""
 
 
 def all_cores() -> int:
@@ -28,6 +39,13 @@ class Pool:
 
     workers: int = attrs.field(default=1, validator=attrs.validators.ge(1))
     progress: Progress | None = None
+
+    @classmethod
+    def of(cls, workers: int | None, progress: Progress | None = None) -> "Pool":
+        """From what a user gave, where None stands for all cores."""
+        if workers is not None and workers < 1:
+            raise BarkidError(f"workers must be at least 1, not {workers}.")
+        return cls(workers or all_cores(), progress)
 
     def map(self, work: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
         """Like `map`. It reads only a few items ahead, so memory stays flat on any input."""

@@ -111,14 +111,14 @@ class RecipeTransformer(TransformerMixin, _RecipeEstimator):  # type: ignore[mis
         recipe, photos = prepare(self._checked_recipe(), _photos(X, y, groups))
         if y is None and any(chain.supervised for chain in recipe.chains.values()):
             raise ValueError(f"The recipe {recipe.name} learns its features from labels, so fit needs y.")
-        bench = Bench.open(registry=recipe.registry, **self._options())
-        self.featurizer_, _ = fit_features(recipe, collect(photos, bench), bench)
+        with Bench.open(registry=recipe.registry, **self._options()) as bench:
+            self.featurizer_, _ = fit_features(recipe, collect(photos, bench), bench)
         return self
 
     def transform(self, X: Any) -> Array:
         check_is_fitted(self)
-        bench = Bench.open(registry=self._checked_recipe().registry, **self._options())
-        return features_of(self.featurizer_, _photos(X), bench)
+        with Bench.open(registry=self._checked_recipe().registry, **self._options()) as bench:
+            return features_of(self.featurizer_, _photos(X), bench)
 
 
 def _photos(X: Any, y: Any = None, groups: Any = None) -> tuple[Photo, ...]:

@@ -29,6 +29,7 @@ def train(
     overrides: Iterable[str] = (),
     seed: int = 0,
     workers: int | None = None,
+    scheduler: str = "processes",
     cache: bool | StrPath = True,
     progress: Progress | None = None,
     skip_unreadable: bool = False,
@@ -38,15 +39,23 @@ def train(
     """Train on one data set or a list of them, leaving out any `test` rows unless `ignore_split` is set.
 
     Without a recipe, the organs in the data choose one. Notes go to the logger `barkid`, at the level INFO.
+    `scheduler` is "processes", "threads" or the address of a Dask scheduler; the model is the same on each.
     With `thumbnails` the model keeps small copies of training photos, for `explain` to show the most similar.
     """
     checked, photos = recipe_and_photos(data, recipe, overrides)
     ready, photos = prepare(checked, photos if ignore_split else training_photos(photos))
-    bench = Bench.open(seed=seed, workers=workers, cache=cache, progress=progress, registry=ready.registry)
-    collection = collect(photos, bench, skip_unreadable=skip_unreadable)
-    tell(collection.notes)
-    trained = fit_recipe(ready, collection, bench)
-    return Model(attrs.evolve(trained, extras=learn_extras(trained, collection, bench, thumbnails)))
+    with Bench.open(
+        seed=seed,
+        workers=workers,
+        scheduler=scheduler,
+        cache=cache,
+        progress=progress,
+        registry=ready.registry,
+    ) as bench:
+        collection = collect(photos, bench, skip_unreadable=skip_unreadable)
+        tell(collection.notes)
+        trained = fit_recipe(ready, collection, bench)
+        return Model(attrs.evolve(trained, extras=learn_extras(trained, collection, bench, thumbnails)))
 
 
 def prepare(recipe: Recipe, photos: Sequence[Photo]) -> tuple[Recipe, Sequence[Photo]]:

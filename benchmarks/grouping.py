@@ -11,7 +11,9 @@ from PIL import Image, ImageEnhance
 
 import barkid
 from barkid.data.grouping import group_photos
+from barkid.parallel import Pool
 from barkid.pipeline.bench import Bench
+from barkid.pipeline.cache import Cache
 from barkid.pipeline.collection import fingerprints
 
 DATA_SETS = (
@@ -45,7 +47,7 @@ def pairs(*columns):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="the folder that holds the data sets")
-    folder, bench, found = parser.parse_args().data, Bench.open(), Counter()
+    folder, bench, found = parser.parse_args().data, Bench(pool=Pool.of(None), cache=Cache()), Counter()
     print("| data | photos | alone | groups of several | largest | joined pairs | of one tree |")
     print("|---|--:|--:|--:|--:|--:|--:|")
     for name in DATA_SETS:

@@ -15,15 +15,8 @@ import click
 
 from barkid.cli._output import printable
 from barkid.errors import BarkidError, PhotoError, suggest
+from barkid.parallel import ONE_THREAD_EACH
 
-# Photos run side by side on barkid's own threads; more threads inside each would only fight over the cores.
-_THREAD_SETTINGS = (
-    "OPENBLAS_NUM_THREADS",
-    "OMP_NUM_THREADS",
-    "MKL_NUM_THREADS",
-    "VECLIB_MAXIMUM_THREADS",
-    "OPENCV_FOR_THREADS_NUM",
-)
 _INTERRUPTED, _PIPE_CLOSED = 130, 141
 
 
@@ -70,9 +63,8 @@ def barkid() -> None:
 
 
 def main() -> None:
-    for setting in _THREAD_SETTINGS:
-        os.environ.setdefault(setting, "1")
-    os.environ.setdefault("BARKID_KEEP_COMPILED", "1")
+    for setting, value in (ONE_THREAD_EACH | {"BARKID_KEEP_COMPILED": "1"}).items():
+        os.environ.setdefault(setting, value)
     warnings.filterwarnings("ignore", module="PIL")  # of damaged tags, which change no pixel
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):

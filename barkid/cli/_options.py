@@ -59,6 +59,14 @@ def recipe_option(name: str = "recipe", **more: Any) -> Callable[[Command], Comm
     return click.option("-r", "--recipe", name, metavar="RECIPE", shell_complete=complete_recipes, **more)
 
 
+scheduler_option = click.option(
+    "--scheduler",
+    default="processes",
+    metavar="ADDRESS",
+    help="A Dask scheduler, as in tcp://host:8786; or `threads`, to start no worker process.",
+)
+
+
 def format_option(*formats: str) -> Callable[[Command], Command]:
     return click.option(
         "--format", "format_", type=click.Choice(formats), default=formats[0], show_default=True
@@ -123,7 +131,7 @@ def running_options(command: Command) -> Command:
             "--workers",
             type=click.IntRange(1, 1024),
             metavar="N",
-            help="Threads.  [default: all cores]",
+            help="Cores to use.  [default: all]",
         ),
         click.option("-q", "--quiet", is_flag=True, help="Show no progress or notes."),
         plugin_option,
@@ -136,7 +144,8 @@ def work_options(command: Command) -> Command:
 
     @functools.wraps(command)
     def wrapped(**given: Any) -> Any:
-        work = {key: given.pop(key) for key in ("seed", "workers", "cache", "progress", "skip_unreadable")}
+        keys = "seed", "workers", "scheduler", "cache", "progress", "skip_unreadable"
+        work = {key: given.pop(key) for key in keys}
         return command(work=work, **given)
 
     options: list[Callable[[Command], Command]] = [
@@ -145,6 +154,7 @@ def work_options(command: Command) -> Command:
         ),
         click.option("--cache/--no-cache", default=True, help="Keep features on disk, in BARKID_CACHE."),
         click.option("--skip-unreadable", is_flag=True, help="List photos that cannot be read, and go on."),
+        scheduler_option,
         running_options,
     ]
     return _with(options, wrapped)

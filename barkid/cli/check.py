@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from barkid.cli._options import PATH, data_options, format_option, running_options
+from barkid.cli._options import PATH, data_options, format_option, running_options, scheduler_option
 from barkid.cli._output import note, print_json, print_table, printable
 
 if TYPE_CHECKING:
@@ -20,12 +20,14 @@ _MOST_LISTED = 20
 @format_option("table", "json")
 @data_options
 @click.option("--cache/--no-cache", default=True, help="Keep what was read on disk, in BARKID_CACHE.")
+@scheduler_option
 @running_options
 def check(
     data: tuple[Path, ...],
     format_: str,
     layout: "Layout",
     cache: bool,
+    scheduler: str,
     workers: int | None,
     progress: "Progress | None",
 ) -> None:
@@ -36,7 +38,9 @@ def check(
     """
     from barkid import checking, read_data
 
-    findings = checking.check(read_data(data, layout), workers=workers, cache=cache, progress=progress)
+    findings = checking.check(
+        read_data(data, layout), workers=workers, scheduler=scheduler, cache=cache, progress=progress
+    )
     for sentence in findings.notes:
         note(sentence)
     if format_ == "json":

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import click
 
 from barkid.cli import _answers
-from barkid.cli._options import PATH, layout_options, named_files, running_options
+from barkid.cli._options import PATH, layout_options, named_files, running_options, scheduler_option
 from barkid.cli._output import note
 from barkid.errors import DataError, PhotoError
 from barkid.files import check_output, replacing
@@ -44,6 +44,7 @@ _FORMATS = ("table", "csv", "json", "jsonl", "xlsx", "clef")
 )
 @click.option("-o", "--output", type=PATH, metavar="FILE", help="Write the results here.")
 @layout_options
+@scheduler_option
 @running_options
 def identify(
     inputs: tuple[Path, ...],
@@ -55,6 +56,7 @@ def identify(
     format_: str | None,
     output: Path | None,
     layout: "Layout",
+    scheduler: str,
     workers: int | None,
     progress: "Progress | None",
 ) -> None:
@@ -105,7 +107,12 @@ def identify(
     shown = progress if output or not sys.stdout.isatty() else None
     given, asked = tee(trees)
     results = loaded.identify_many(
-        list(asked) if shown else asked, species=allowed, top_k=top_k, workers=workers, progress=shown
+        list(asked) if shown else asked,
+        species=allowed,
+        top_k=top_k,
+        workers=workers,
+        scheduler=scheduler,
+        progress=shown,
     )
     failed = 0
 

@@ -24,7 +24,7 @@ from barkid.errors import BarkidError
     "--allow-host", "names", multiple=True, metavar="NAME", help="A host name that the server is reached by."
 )
 @click.option(
-    "-j", "--workers", type=click.IntRange(1, 1024), metavar="N", help="Threads.  [default: all cores]"
+    "-j", "--workers", type=click.IntRange(1, 1024), metavar="N", help="Cores to use.  [default: all]"
 )
 @plugin_option
 def serve(model: str | None, host: str, port: int, names: tuple[str, ...], workers: int | None) -> None:
@@ -44,7 +44,7 @@ def serve(model: str | None, host: str, port: int, names: tuple[str, ...], worke
     if not host:
         raise click.BadParameter("name an address, such as 127.0.0.1.", param_hint="--host")
     loaded = barkid.load(model or READY_MODEL)
-    app = create_app(loaded, workers=workers, names=(host, *names))
+    app = create_app(loaded, workers=workers, processes=True, names=(host, *names))
     family, shown = (socket.AF_INET6, f"[{host}]") if ":" in host else (socket.AF_INET, host)
     try:
         listener = socket.create_server((host, port), family=family)

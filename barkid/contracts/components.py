@@ -29,6 +29,14 @@ class Component:
     saveable: ClassVar[bool] = True
     """False if what it learns cannot be put in arrays. It then serves `evaluate` and `tune`, but no model file."""
 
+    @property
+    def light(self) -> bool:
+        """Whether each of a machine's worker processes may have its own copy. If not, it runs on threads.
+
+        By default a component that overrides `pinned` is taken to hold something large, such as weights.
+        """
+        return type(self).pinned is Component.pinned
+
     def pinned(self) -> Self:
         """This component, ready to run, with what it needs from outside fixed in its parameters.
 

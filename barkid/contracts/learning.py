@@ -1,7 +1,7 @@
 """What components are given to learn from. It holds training photos only."""
 
 from collections.abc import Callable, Iterator, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, TypeVar
 
 import attrs
@@ -13,6 +13,9 @@ from barkid.parallel import Pool
 
 R = TypeVar("R")
 
+Reader = Callable[[Sequence[int], Callable[[int, Feature], Any]], Iterator[Any]]
+"""Given rows and `keep`, it gives `keep(row, feature)` for each. `keep` may run in another process."""
+
 
 @attrs.frozen(eq=False)
 class Stream:
@@ -22,7 +25,7 @@ class Stream:
     `labels` numbers each photo's species from 0 with no gaps, and `trees` numbers its tree.
     """
 
-    _read: Callable[[int], Feature]
+    _read: Reader
     labels: Array
     trees: Array
     seed: int = 0
@@ -37,10 +40,13 @@ class Stream:
         whole = features if isinstance(features, Vectors) else None
         count = len(features.values if isinstance(features, Vectors) else features)
 
-        def read(row: int) -> Feature:
+        def feature(row: int) -> Feature:
             if isinstance(features, Vectors):
                 return features.with_values(features.values[row : row + 1])
             return features[row]
+
+        def read(rows: Sequence[int], keep: Callable[[int, Feature], Any]) -> Iterator[Any]:
+            return (keep(row, feature(row)) for row in rows)
 
         labels = np.zeros(count, dtype=np.int64) if labels is None else np.asarray(labels)
         trees = np.arange(count) if trees is None else np.asarray(trees)
@@ -50,9 +56,9 @@ class Stream:
         return len(self.labels)
 
     def map(self, work: Callable[[int, Feature], R], rows: Sequence[int] | None = None) -> Iterator[R]:
-        """`work(row, feature)` for each photo (or for `rows`), on the worker threads, in order."""
+        """`work(row, feature)` for each photo (or for `rows`), on this process's threads, in order."""
         chosen = range(len(self)) if rows is None else rows
-        results = self.pool.map(lambda row: work(row, self._read(row)), chosen)
+        results = self.pool.map(lambda pair: work(*pair), self._read(chosen, _both))
         return self.pool.track("Learning features", results, len(chosen))
 
     def vectors(self) -> Vectors:
@@ -70,13 +76,17 @@ class Stream:
         if self._whole is not None:
             return self._whole.values, self.labels
         rows = np.sort(np.random.default_rng(self.seed).permutation(len(self))[:photos])
-
-        def draw(row: int, feature: Feature) -> Array:
-            order = np.random.default_rng([self.seed, row]).permutation(len(feature.values))
-            return feature.values[order[:per_photo]]
-
-        drawn = list(self.map(draw, rows.tolist()))
+        reading = self._read(rows.tolist(), partial(_draw, self.seed, per_photo))
+        drawn = list(self.pool.track("Learning features", reading, len(rows)))
         return np.concatenate(drawn), np.repeat(self.labels[rows], [len(values) for values in drawn])
+
+
+def _both(row: int, feature: Feature) -> tuple[int, Feature]:
+    return row, feature
+
+
+def _draw(seed: int, count: int | None, row: int, feature: Feature) -> Array:
+    return feature.values[np.random.default_rng([seed, row]).permutation(len(feature.values))[:count]]
 
 
 @attrs.frozen(eq=False)

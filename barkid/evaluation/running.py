@@ -17,7 +17,7 @@ from barkid.evaluation.scores import Cost, Evaluation, Score
 from barkid.evaluation.splits import Plan, Protocol, make_plan, photos_in_play
 from barkid.files import StrPath
 from barkid.model import Model, load
-from barkid.parallel import Progress
+from barkid.parallel import Progress, all_cores
 from barkid.pipeline.bench import Bench, Memo
 from barkid.pipeline.cache import Cache
 from barkid.pipeline.collection import Collection, collect
@@ -47,6 +47,7 @@ def evaluate(
     scratch: StrPath | None = None,
     seed: int = 0,
     workers: int | None = None,
+    scheduler: str = "processes",
     cache: bool | StrPath = True,
     progress: Progress | None = None,
     skip_unreadable: bool = False,
@@ -65,26 +66,27 @@ def evaluate(
         checked = [load_recipe(default_recipe(photos), overrides)]
     entrants = [_Entrant.of(recipe.name, recipe, photos, None) for recipe in checked]
     entrants += [_Entrant.of(name, model.recipe, photos, model.trained) for name, model in loaded]
-    bench = Bench.open(
+    wanted = [photo for photo in photos if any(photo in entrant.photos for entrant in entrants)]
+    with Bench.open(
         seed=seed,
         workers=workers,
+        scheduler=scheduler,
         cache=cache,
         progress=progress,
         registry=entrants[0].recipe.registry,
-        scratch=Cache(scratch, _SCRATCH_GIGABYTES) if scratch else None,
+        scratch=Cache(scratch, _SCRATCH_GIGABYTES, workers or all_cores()) if scratch else None,
         seconds={} if costs else None,
-    )
-    wanted = [photo for photo in photos if any(photo in entrant.photos for entrant in entrants)]
-    collection = collect(wanted, bench, skip_unreadable=skip_unreadable)
-    plan = make_plan(collection, protocol, seed)
-    notes = [*dataset.notes, *notes, *collection.notes, *plan.notes]
-    if loaded:
-        notes.append(
-            "A saved model is scored as it is: its figures hold only if it was not trained on these trees."
-        )
-    for note in notes:
-        log.info("%s", note)
-    results = _run(entrants, collection, plan, bench, calibrate)
+    ) as bench:
+        collection = collect(wanted, bench, skip_unreadable=skip_unreadable)
+        plan = make_plan(collection, protocol, seed)
+        notes = [*dataset.notes, *notes, *collection.notes, *plan.notes]
+        if loaded:
+            notes.append(
+                "A saved model is scored as it is: its figures hold only if it was not trained on these trees."
+            )
+        for note in notes:
+            log.info("%s", note)
+        results = _run(entrants, collection, plan, bench, calibrate)
     for score in results:
         if unseen := len({each.photo for each in score.predictions if each.rank is None}):
             notes.append(

@@ -170,7 +170,7 @@ def _reasons(trained: Trained, shot: Shot, evidence: Evidence, pair: Sequence[st
     organ = evidence.organ or organ_judged(trained, evidence.key)
     if organ is None or organ not in VOCABULARIES:
         return attrs.evolve(reasons, note="Only bark and leaves are put into words.")
-    if not (measures := Ruler(bench).measure(shot, organ)):
+    if not (measures := Ruler(bench.registry).measure(shot, organ)):
         return attrs.evolve(reasons, note=VOCABULARIES[organ].unmeasured)
     words = {aspect: word for aspect, word in VOCABULARIES[organ].words(measures) if word}
     return attrs.evolve(

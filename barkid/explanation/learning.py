@@ -3,10 +3,12 @@
 import logging
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
+from functools import partial
 
 import numpy as np
 
 from barkid.contracts.features import Array, State
+from barkid.data.records import Photo
 from barkid.errors import BarkidError
 from barkid.explanation.measuring import VOCABULARIES, Ruler, organ_judged
 from barkid.explanation.similar import learn_thumbnails, sketch, thumbnail, thumbnails_name
@@ -16,6 +18,7 @@ from barkid.pipeline.bench import Bench
 from barkid.pipeline.collection import Collection
 from barkid.pipeline.describing import checked_state
 from barkid.pipeline.expert import Expert
+from barkid.pipeline.jobs import PhotoJob
 from barkid.pipeline.routing import assign_chains
 from barkid.pipeline.shot import Shot
 from barkid.pipeline.trained import Trained
@@ -55,10 +58,11 @@ def _learn(
 
 
 def _typical(species: Sequence[str], organ: str, part: Collection, bench: Bench) -> State:
-    ruler = Ruler(bench)
     chosen = _sample(part, bench.seed, TREES_MEASURED, of_a_tree=1)
     rows = [row for mine in chosen.values() if len(mine) >= LEAST_TREES for row in mine]
-    outcomes = bench.pool.map(lambda row: ruler.measure(Shot(part.photos[row], bench), organ), rows)
+    outcomes = PhotoJob(partial(_measure, Ruler(bench.registry), organ), bench).map(
+        part.photos[row] for row in rows
+    )
     measured: dict[str | None, list[Measures]] = defaultdict(list)
     for row, measures in zip(rows, bench.pool.track("Measuring traits", outcomes, len(rows)), strict=True):
         if measures:
@@ -66,16 +70,22 @@ def _typical(species: Sequence[str], organ: str, part: Collection, bench: Bench)
     return learn_typical(VOCABULARIES[organ].traits, [measured[name] for name in species])
 
 
-def _thumbnails(expert: Expert, part: Collection, bench: Bench) -> State:
-    def shrink(row: int) -> tuple[Array, bytes]:
-        shot = Shot(part.photos[row], bench)
-        return sketch(expert, shot, bench), thumbnail(shot)
+def _measure(ruler: Ruler, organ: str, photo: Photo, bench: Bench) -> Measures:
+    return ruler.measure(Shot(photo, bench), organ)
 
+
+def _shrink(expert: Expert, photo: Photo, bench: Bench) -> tuple[Array, bytes]:
+    shot = Shot(photo, bench)
+    return sketch(expert, shot, bench), thumbnail(shot)
+
+
+def _thumbnails(expert: Expert, part: Collection, bench: Bench) -> State:
     chosen = _sample(part, bench.seed, THUMBNAILS_KEPT, of_a_tree=THUMBNAILS_KEPT)
     labels, rows = zip(
         *((label, row) for label, name in enumerate(expert.species) for row in chosen[name]), strict=True
     )
-    outcomes = bench.pool.track("Making thumbnails", bench.pool.map(shrink, rows), len(rows))
+    job = PhotoJob(partial(_shrink, expert), bench, uses=expert.featurizer.chain)
+    outcomes = bench.pool.track("Making thumbnails", job.map(part.photos[row] for row in rows), len(rows))
     sketches, jpegs = zip(*outcomes, strict=True)
     return learn_thumbnails(labels, np.array(sketches), jpegs)
 

@@ -9,12 +9,12 @@ import numpy as np
 from barkid.contracts.features import Vectors
 from barkid.explanation import bark, leaf
 from barkid.explanation.traits import Measures, Trait
-from barkid.pipeline.bench import Bench
 from barkid.pipeline.describing import describe
 from barkid.pipeline.routing import organ_of
 from barkid.pipeline.shot import Shot
 from barkid.pipeline.trained import Trained
 from barkid.recipes.recipe import ANY_ORGAN, Branch
+from barkid.recipes.registry import Registry
 
 VERSION = 1
 """Part of the cache key, and of the name of a model's traits. Raise it when a measure changes."""
@@ -47,14 +47,14 @@ def organ_judged(trained: Trained, key: str) -> str | None:
 class Ruler:
     """Measures bark and leaves with the built-in segmenters and `folia`."""
 
-    def __init__(self, bench: Bench) -> None:
+    def __init__(self, registry: Registry) -> None:
         def built_in(kind: str, name: str, **parameters: Any) -> Any:
-            return bench.registry.component(kind, name)(**parameters)
+            return registry.component(kind, name)(**parameters)
 
         def segmented(name: str, **parameters: Any) -> Branch:
             return Branch(segmenter=built_in("segmenter", name, **parameters), descriptor=folia)
 
-        self._bench, folia = bench, built_in("descriptor", "folia", petiole=True)
+        folia = built_in("descriptor", "folia", petiole=True)
         self._trunk = attrs.evolve(segmented("trunk", crop=True), size=bark.SIDE, resize="area")
         # On a natural background the outline is too often wrong to speak of, so it is not looked for.
         self._leaf = segmented("leaf", natural="whole", petiole=True)
@@ -62,7 +62,7 @@ class Ruler:
 
     def measure(self, shot: Shot, organ: str) -> Measures:
         branch = self._trunk if organ == "bark" else self._leaf
-        key = "measures", VERSION, self._bench.description_key(branch)
+        key = "measures", VERSION, shot.bench.description_key(branch)
         if (kept := shot.recall(*key)) is None:
             found = self._bark(shot) if organ == "bark" else self._outline(shot)
             kept = {"names": np.array(list(found), dtype=str), "values": np.array(list(found.values()))}
@@ -79,7 +79,7 @@ class Ruler:
             return {}
         if shot.photo.mask is None and not leaf.is_on_plain_ground(frame.image, frame.mask):
             return {}
-        feature = describe([(shot, None)], self._leaf, self._bench)[0].feature
+        feature = describe([(shot, None)], self._leaf, shot.bench)[0].feature
         assert isinstance(feature, Vectors)
         folia = dict(zip(feature.blocks, feature.values[0].tolist(), strict=True))
         return leaf.measure_leaf(folia, frame.mask, lambda: shot.frame(self._blade).mask)

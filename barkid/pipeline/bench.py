@@ -1,9 +1,9 @@
-"""What one run has to work with: threads, the cache, and the work that it has already done."""
+"""What one run has to work with: workers, the cache, and the work that it has already done."""
 
 import threading
 import time
-from collections.abc import Hashable, Iterator
-from contextlib import contextmanager
+from collections.abc import Hashable, Iterable, Iterator
+from contextlib import closing, contextmanager
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -11,10 +11,12 @@ import attrs
 from cachetools import LRUCache
 
 from barkid.contracts.components import Component
+from barkid.crews.crew import Crew
+from barkid.crews.hiring import hire
 from barkid.data.records import Photo
 from barkid.errors import BarkidError
 from barkid.files import StrPath
-from barkid.parallel import Pool, Progress, all_cores
+from barkid.parallel import Pool, Progress
 from barkid.pipeline.cache import Cache, cache_key
 from barkid.recipes.parameters import as_table, components_in
 from barkid.recipes.recipe import Branch
@@ -39,6 +41,15 @@ class Memo:
             if size <= self._items.maxsize:
                 self._items[key] = value, size
 
+    def entries(self, keys: Iterable[Hashable] | None = None) -> dict[Hashable, tuple[Any, int]]:
+        """The value and the size of those of `keys` that it has, or of all."""
+        with self._lock:
+            return {
+                key: self._items[key]
+                for key in (list(self._items) if keys is None else keys)
+                if key in self._items
+            }
+
 
 @attrs.frozen(eq=False, kw_only=True)
 class Bench:
@@ -49,6 +60,7 @@ class Bench:
 
     registry: Registry = attrs.field(factory=default_registry)
     pool: Pool = attrs.field(factory=Pool)
+    crew: Crew = attrs.field(default=attrs.Factory(lambda self: Crew(self.pool), takes_self=True))
     seed: int = 0
     cache: Cache | None = None
     scratch: Cache | None = None
@@ -58,20 +70,24 @@ class Bench:
     _identities: dict[int, tuple[Component, str]] = attrs.field(factory=dict)
 
     @classmethod
+    @contextmanager
     def open(
         cls,
         *,
         seed: int = 0,
         workers: int | None = None,
+        scheduler: str = "processes",
         cache: bool | StrPath = True,
         progress: Progress | None = None,
         **more: Any,
-    ) -> "Bench":
+    ) -> Iterator["Bench"]:
         """A bench from the options that the public functions share."""
-        if seed < 0 or seed >= 2**31 or (workers is not None and workers < 1):
-            raise BarkidError("The seed must be from 0 to 2147483647, and workers at least 1.")
-        kept = None if cache is False else Cache(None if cache is True else cache)
-        return cls(pool=Pool(workers or all_cores(), progress), seed=seed, cache=kept, **more)
+        if seed < 0 or seed >= 2**31:
+            raise BarkidError("The seed must be from 0 to 2147483647.")
+        pool = Pool.of(workers, progress)
+        kept = None if cache is False else Cache(None if cache is True else cache, sharers=pool.workers)
+        with closing(hire(scheduler, pool)) as crew:
+            yield cls(pool=pool, crew=crew, seed=seed, cache=kept, **more)
 
     @contextmanager
     def timing(self, key: str, photos: int = 1) -> Iterator[None]:

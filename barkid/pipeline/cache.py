@@ -28,10 +28,14 @@ def cache_key(*parts: Any) -> str:
 class Cache:
     """A file for each entry, renamed into place so that runs can share the folder. The least recently used go."""
 
-    def __init__(self, folder: StrPath | None = None, gigabytes: float | None = None) -> None:
+    def __init__(
+        self, folder: StrPath | None = None, gigabytes: float | None = None, sharers: int = 1
+    ) -> None:
+        """`sharers` is the number of processes that may write at once, each of which gets a part of the room."""
         root = folder or os.environ.get("BARKID_CACHE") or platformdirs.user_cache_dir("barkid")
         self.folder = Path(root).expanduser() / "barkid-entries"
         self.max_bytes = int(1e9 * (_gigabytes_allowed() if gigabytes is None else gigabytes))
+        self.sharers = sharers
         self._room = 0
         self._lock = threading.Lock()
 
@@ -88,7 +92,7 @@ class Cache:
                 break
             path.unlink(missing_ok=True)
             total -= status.st_size
-        self._room = self.max_bytes - total
+        self._room = (self.max_bytes - total) // self.sharers
 
 
 def _gigabytes_allowed() -> float:

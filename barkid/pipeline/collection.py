@@ -11,6 +11,7 @@ from barkid.data.records import Photo
 from barkid.errors import PhotoError
 from barkid.photos.likeness import Fingerprint
 from barkid.pipeline.bench import Bench
+from barkid.pipeline.jobs import PhotoJob
 from barkid.pipeline.shot import Shot
 
 
@@ -28,14 +29,14 @@ class Collection:
 
 def fingerprints(photos: Sequence[Photo], bench: Bench) -> list[Fingerprint | PhotoError]:
     """Each photo's fingerprint, or why it cannot be read."""
+    return list(bench.pool.track("Reading photos", PhotoJob(_attempt, bench).map(photos), len(photos)))
 
-    def attempt(photo: Photo) -> Fingerprint | PhotoError:
-        try:
-            return Shot(photo, bench).fingerprint()
-        except PhotoError as error:
-            return PhotoError(*error.args)  # without the traceback, which holds on to the file's bytes
 
-    return list(bench.pool.track("Reading photos", bench.pool.map(attempt, photos), len(photos)))
+def _attempt(photo: Photo, bench: Bench) -> Fingerprint | PhotoError:
+    try:
+        return Shot(photo, bench).fingerprint()
+    except PhotoError as error:
+        return PhotoError(*error.args)  # without the traceback, which holds on to the file's bytes
 
 
 def collect(photos: Sequence[Photo], bench: Bench, *, skip_unreadable: bool = False) -> Collection:

@@ -97,6 +97,19 @@ def decide(
     )
 
 
+def decide_or_raise(
+    trained: Trained,
+    outcomes: Sequence[Evidence | Failure],
+    bench: Bench,
+    top_k: int,
+    allowed: Collection[str] | None = None,
+) -> Result:
+    """`decide`, for a lone call: if no photo could be used, the first one's error is raised."""
+    if isinstance(outcomes[0], Failure) and all(isinstance(outcome, Failure) for outcome in outcomes):
+        raise outcomes[0].error
+    return decide(trained, outcomes, bench, top_k, allowed)
+
+
 def _notes(evidence: Sequence[Evidence], used: Sequence[Evidence], doubted: bool) -> list[str]:
     notes = []
     for each in evidence:

@@ -1,6 +1,9 @@
 """Fit a chain's encoders and fusion, and turn photos into the vectors that its classifier takes."""
 
-from collections.abc import Mapping, Sequence
+import secrets
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
+from itertools import product
 from typing import Any
 
 import attrs
@@ -14,6 +17,7 @@ from barkid.errors import PluginError
 from barkid.pipeline.bench import Bench
 from barkid.pipeline.cache import cache_key
 from barkid.pipeline.describing import Described, checked_state, describe, encode
+from barkid.pipeline.jobs import PhotoJob
 from barkid.pipeline.shot import Shot
 from barkid.recipes.recipe import Branch, Chain, View
 
@@ -47,7 +51,7 @@ class Head:
 
     branch: Branch
     states: tuple[State, ...]
-    token: object = attrs.field(factory=object)
+    token: str = attrs.field(factory=secrets.token_hex)
 
 
 @attrs.frozen(eq=False)
@@ -102,9 +106,9 @@ def _fit_head(branch: Branch, rows: Rows, bench: Bench) -> Head:
     states: tuple[State, ...] = ()
     token = bench.description_key(branch)
 
-    def read(row: int) -> Feature:
-        described = describe([(Shot(rows.photos[row], bench), None)], branch, bench)[0]
-        return encode(described.feature, branch.head, states, bench)
+    def read(chosen: Sequence[int], keep: Callable[[int, Feature], Any]) -> Iterator[Any]:
+        job = PhotoJob(partial(_read_row, Head(branch, states), keep), bench, uses=branch)
+        return job.map((row, rows.photos[row]) for row in chosen)
 
     for encoder in branch.head:
         # The training rows are in the token, so nothing fitted passes from one fold to another.
@@ -121,6 +125,12 @@ def _fit_head(branch: Branch, rows: Rows, bench: Bench) -> Head:
                 bench.memo.put(token, state, sum(array.nbytes for array in state.values()))
         states = (*states, state)
     return Head(branch, states, token)
+
+
+def _read_row(head: Head, keep: Callable[[int, Feature], Any], task: tuple[int, Photo], bench: Bench) -> Any:
+    row, photo = task
+    described = describe([(Shot(photo, bench), None)], head.branch, bench)[0]
+    return keep(row, encode(described.feature, head.branch.head, head.states, bench))
 
 
 def _fit(encoder: Encoder, stream: Stream, bench: Bench) -> State:
@@ -171,16 +181,17 @@ def run_heads_on_all(
     """The heads' vectors for any number of photos, on all workers."""
     step = max(_PHOTOS_A_TASK, *(head.branch.descriptor.batch_size for head in heads.values()))
     step *= len(set(views))  # a photo's views stay in one task, which decodes it once
-
-    def work(start: int) -> Raw:
-        shots = {photo: Shot(photo, bench) for photo in photos[start : start + step]}
-        pairs = zip(photos[start : start + step], views[start : start + step], strict=True)
-        return run_heads(heads, [(shots[photo], view) for photo, view in pairs], bench)
-
+    job = PhotoJob(
+        partial(_run_heads_on, heads),
+        bench,
+        uses=tuple(head.branch for head in heads.values()),
+        recalls=list(product((head.token for head in heads.values()), set(views))),
+    )
     parts: dict[str, Vectors] = {}
     empty_mask, blank = np.zeros((2, len(photos)), dtype=bool)
     starts = range(0, len(photos), step)
-    for start, raw in zip(starts, bench.pool.map(work, starts), strict=True):
+    tasks = (list(zip(photos[at : at + step], views[at : at + step], strict=True)) for at in starts)
+    for start, raw in zip(starts, job.map(tasks), strict=True):
         done = slice(start, start + step)
         empty_mask[done], blank[done] = raw.empty_mask, raw.blank
         for name, part in raw.parts.items():
@@ -193,6 +204,11 @@ def run_heads_on_all(
         if bench.pool.progress:
             bench.pool.progress("Describing photos", min(start + step, len(photos)), len(photos))
     return Raw(parts, empty_mask, blank)
+
+
+def _run_heads_on(heads: Mapping[str, Head], pairs: Sequence[tuple[Photo, View | None]], bench: Bench) -> Raw:
+    shots = {photo: Shot(photo, bench) for photo, _ in pairs}
+    return run_heads(heads, [(shots[photo], view) for photo, view in pairs], bench)
 
 
 def fit_tails(

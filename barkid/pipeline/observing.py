@@ -1,6 +1,7 @@
 """What each photo says on its own."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
 from itertools import islice
 
 import attrs
@@ -12,6 +13,7 @@ from barkid.errors import BarkidError, PhotoError
 from barkid.pipeline.bench import Bench
 from barkid.pipeline.expert import Expert
 from barkid.pipeline.featurizer import run_heads
+from barkid.pipeline.jobs import PhotoJob
 from barkid.pipeline.novelty import strangeness, tolerance
 from barkid.pipeline.routing import chains_for, organ_of
 from barkid.pipeline.shot import Shot
@@ -50,8 +52,19 @@ def observe_all(
     step = max(at_once, *(branch.descriptor.batch_size for branch in branches))
     remaining = iter(photos)
     batches = iter(lambda: list(islice(remaining, step)), [])
-    for outcomes in bench.pool.map(lambda batch: _observe_or_fail(trained, batch, bench), batches):
+    for outcomes in observing(trained, bench).map(batches):
         yield from outcomes
+
+
+def observing(trained: Trained, bench: Bench) -> PhotoJob[Sequence[Photo], Sequence[Evidence | Failure]]:
+    """The job whose tasks are a few photos each."""
+    experts = [*trained.experts.values(), *filter(None, [trained.router])]
+    return PhotoJob(
+        partial(_observe_or_fail, attrs.evolve(trained, combinations={}, extras={})),
+        bench,
+        uses=trained.recipe,
+        recalls=[(head.token, None) for expert in experts for head in expert.featurizer.heads.values()],
+    )
 
 
 def _observe_or_fail(trained: Trained, photos: Sequence[Photo], bench: Bench) -> Sequence[Evidence | Failure]:

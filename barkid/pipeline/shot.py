@@ -23,7 +23,7 @@ class Shot:
 
     def __init__(self, photo: Photo, bench: Bench) -> None:
         self.photo = photo
-        self._bench = bench
+        self.bench = bench
         self._pictures: dict[int, Picture] = {}
         self._masks: dict[str, Mask] = {}
         self._frames: dict[str, Frame] = {}
@@ -39,14 +39,14 @@ class Shot:
 
     @cached_property
     def _digests(self) -> tuple[str, str | None]:
-        known = self._bench.digests
+        known = self.bench.digests
         if self.photo not in known:
             mask = self._mask_content
             known[self.photo] = digest(self._content), None if mask is None else digest(mask)
         return known[self.photo]
 
     def _store(self, lasting: bool) -> Cache | None:
-        return (self._bench.cache if lasting else None) or self._bench.scratch
+        return (self.bench.cache if lasting else None) or self.bench.scratch
 
     def recall(self, *what: Any, lasting: bool = True) -> dict[str, Array] | None:
         """What `keep` was given for this photo, in this run or an earlier one."""
@@ -99,7 +99,7 @@ class Shot:
         return self._segment(branch.segmenter, side) if branch.segmenter else None
 
     def frame(self, branch: Branch, view: View | None = None) -> Frame:
-        key = self._bench.framing_key(branch)
+        key = self.bench.framing_key(branch)
         if key not in self._frames:
             picture = self.picture(working_side(branch))
             self._frames[key] = frame(picture.pixels, self.mask(branch), picture.visible, branch)
@@ -120,13 +120,13 @@ class Shot:
         return resize_mask(marked, (height, width))
 
     def _segment(self, segmenter: Segmenter, side: int) -> Mask:
-        key = cache_key(self._bench.identity(segmenter), side)
+        key = cache_key(self.bench.identity(segmenter), side)
         if key in self._masks:
             return self._masks[key]
         pixels = self.picture(side).pixels
 
         def compute() -> dict[str, Array]:
-            with self._bench.registry.blaming(segmenter), self._bench.timing(self._bench.identity(segmenter)):
+            with self.bench.registry.blaming(segmenter), self.bench.timing(self.bench.identity(segmenter)):
                 mask = np.asarray(segmenter.segment(pixels), dtype=bool)
                 if mask.shape != pixels.shape[:2]:
                     raise ValueError(

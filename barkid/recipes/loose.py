@@ -8,12 +8,31 @@ import types
 from pathlib import Path
 from typing import TypeVar
 
+import attrs
+
 from barkid.contracts.components import Component
 from barkid.errors import PluginError
 from barkid.files import StrPath
 from barkid.recipes.registry import THIS_PROGRAM, Entry, Registry, default_registry
 
 C = TypeVar("C", bound=type[Component])
+
+
+@attrs.frozen
+class Script:
+    """A loose file as it was when it was read, and the name of the module that it becomes."""
+
+    module: str
+    path: str
+    source: bytes
+
+
+def run_script(script: Script) -> types.ModuleType:
+    module = sys.modules[script.module] = types.ModuleType(script.module)
+    vars(module).update(__file__=script.path, __barkid_script__=script)
+    # Compiled from source each time: a .pyc misses an edit made within the same second.
+    exec(compile(script.source, script.path, "exec"), vars(module))
+    return module
 
 
 def register(component: C, *, name: str | None = None, registry: Registry | None = None) -> C:
@@ -35,18 +54,13 @@ def register(component: C, *, name: str | None = None, registry: Registry | None
 def register_file(path: StrPath, *, registry: Registry | None = None) -> None:
     """Run a Python file, and register what its hooks announce or, if it has none, each component it defines."""
     registry, path = registry or default_registry(), Path(path)
-    module = types.ModuleType(f"barkid_loose_{secrets.token_hex(4)}")
-    module.__file__ = str(path.resolve())
-    sys.modules[module.__name__] = module
-
-    def run() -> types.ModuleType:
-        # Compiled from source each time: a .pyc misses an edit made within the same second.
-        exec(compile(path.read_bytes(), str(path), "exec"), vars(module))
-        return module
-
+    name = f"barkid_loose_{secrets.token_hex(8)}"
     before, known = len(registry.problems), dict(registry.entries)
-    registry.add_plugin(run, path.name, loose=True)
+    registry.add_plugin(
+        lambda: run_script(Script(name, str(path.resolve()), path.read_bytes())), path.name, loose=True
+    )
     if registry.entries == known and len(registry.problems) == before:
+        module = sys.modules[name]
         defined = [
             cls
             for cls in vars(module).values()

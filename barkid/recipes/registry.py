@@ -127,6 +127,12 @@ class Registry:
             self._loaded[found] = entry, _source_digest(entry, found)
         return found
 
+    def adopt(self, entry: Entry, digest: str) -> type[Component]:
+        """Take in a class that another process has loaded, as it is known there."""
+        assert isinstance(entry.target, type)
+        self._loaded[entry.target] = entry, digest
+        return entry.target
+
     def _not_found(self, kind: str, name: str) -> str:
         for other in KINDS:
             if (other, name) in self.entries:
@@ -147,7 +153,10 @@ class Registry:
     def source_digest(self, component: Component) -> str:
         """Changes whenever a component that is not built in is edited."""
         self.entry(component)
-        return self._loaded[type(component)][1]
+        return self.class_digest(type(component))
+
+    def class_digest(self, loaded: type[Component]) -> str:
+        return self._loaded[loaded][1]
 
     @contextmanager
     def blaming(self, component: Component) -> Iterator[None]:

@@ -2,8 +2,9 @@
 
 import asyncio
 import json
-from collections.abc import Callable, Iterable
+from collections.abc import AsyncIterator, Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import asynccontextmanager, closing
 from functools import partial
 from importlib.metadata import version
 from pathlib import Path
@@ -14,12 +15,16 @@ from fastapi import FastAPI, HTTPException, Query, Request
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import Response
 
+from barkid.crews.hiring import hire
 from barkid.data.records import Photo
 from barkid.errors import DataError, PhotoError
 from barkid.explanation.explaining import explain
 from barkid.explanation.measuring import organ_judged
 from barkid.model import Model
-from barkid.parallel import all_cores
+from barkid.parallel import Pool
+from barkid.pipeline.bench import Bench
+from barkid.pipeline.deciding import decide_or_raise
+from barkid.pipeline.observing import observing
 from barkid.server import schemas
 from barkid.server.guard import Guard
 from barkid.server.uploads import Limits, Reception
@@ -44,14 +49,30 @@ _REFUSALS = {
 
 
 def create_app(
-    model: Model, *, workers: int | None = None, names: Iterable[str] = (), limits: Limits | None = None
+    model: Model,
+    *,
+    workers: int | None = None,
+    processes: bool = False,
+    names: Iterable[str] = (),
+    limits: Limits | None = None,
 ) -> FastAPI:
-    """The ASGI application. `names` are host names to answer to, besides `localhost` and IP addresses."""
-    limits, workers = limits or Limits(), workers or all_cores()
-    reception, threads = Reception(limits), ThreadPoolExecutor(workers, thread_name_prefix="barkid")
+    """The ASGI application. `names` are host names to answer to, besides `localhost` and IP addresses.
+
+    With `processes`, a busy server shares its photos with worker processes.
+    """
+    limits, pool = limits or Limits(), Pool.of(workers)
+    reception, threads = Reception(limits), ThreadPoolExecutor(pool.workers, thread_name_prefix="barkid")
+    bench = Bench(crew=hire("processes" if processes else "threads", pool), registry=model.recipe.registry)
+    job = observing(model.trained, bench)
+
+    @asynccontextmanager
+    async def lifespan(_app: FastAPI) -> AsyncIterator[None]:
+        with closing(bench.crew):
+            yield
+
     # Few jobs are handed over ahead, so that those whose client has left can still be dropped.
-    turn = asyncio.Semaphore(2 * workers)
-    app = FastAPI(title="barkid", version=version("barkid"), docs_url=None, redoc_url=None)
+    turn = asyncio.Semaphore(2 * pool.workers)
+    app = FastAPI(title="barkid", version=version("barkid"), docs_url=None, redoc_url=None, lifespan=lifespan)
     app.add_middleware(Guard, names=tuple(names))
     for error in (PhotoError, DataError, RequestValidationError):
         app.add_exception_handler(error, _unprocessable)
@@ -72,7 +93,11 @@ def create_app(
         "/identify", response_model=schemas.Result, operation_id="identify", summary="Name a tree's species"
     )
     async def identify(request: Request, top_k: TopK = 5) -> Response:
-        return await answer(request, lambda photos: model.identify(photos, top_k=top_k).to_dict())
+        def work(photos: list[Photo]) -> dict[str, Any]:
+            outcomes = [outcome for photo in photos for outcome in bench.crew.run(job, [photo])]
+            return decide_or_raise(model.trained, outcomes, bench, top_k).to_dict()
+
+        return await answer(request, work)
 
     @post(
         "/explain", response_model=schemas.Explanation, operation_id="explain", summary="Name it, and say why"

@@ -19,7 +19,7 @@ SMOOTH_MARGIN = "smooth, as far as the photo shows"
 
 def measured(photo, organ):
     bench = Bench()
-    return Ruler(bench).measure(Shot(as_photos(photo)[0], bench), organ)
+    return Ruler(bench.registry).measure(Shot(as_photos(photo)[0], bench), organ)
 
 
 def words(photo, organ):

@@ -7,6 +7,7 @@ from PIL import Image, ImageEnhance
 import barkid
 from barkid.data.grouping import group_photos
 from barkid.drawing import draw_bark
+from barkid.parallel import Pool
 from barkid.pipeline.bench import Bench
 from barkid.pipeline.collection import fingerprints
 
@@ -27,7 +28,7 @@ def photo(image, name="x.jpg", species="oak", tree=None, second=None, quality=90
 
 
 def grouped(photos, workers=1):
-    return group_photos(photos, fingerprints(photos, Bench.open(cache=False, workers=workers)))
+    return group_photos(photos, fingerprints(photos, Bench(pool=Pool(workers))))
 
 
 def numbers(photos):

@@ -29,6 +29,10 @@ class Kaze(Descriptor):
     def gives(self) -> Form:
         return "set"
 
+    @property
+    def light(self) -> bool:
+        return True
+
     def pinned(self) -> Self:
         _opencv_kaze()
         return self

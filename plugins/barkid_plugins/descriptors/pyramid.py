@@ -31,6 +31,10 @@ class Pyramid(Descriptor):
     def cached(self) -> bool:
         return self.descriptor.cached
 
+    @property
+    def light(self) -> bool:
+        return self.descriptor.light
+
     def pinned(self) -> Self:
         return attrs.evolve(self, descriptor=self.descriptor.pinned())
 

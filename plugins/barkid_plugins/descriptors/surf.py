@@ -34,6 +34,10 @@ class Surf(Descriptor):
     def gives(self) -> Form:
         return "set"
 
+    @property
+    def light(self) -> bool:
+        return True
+
     def pinned(self) -> Self:
         if find_spec("mahotas") is None:
             raise PluginError(

@@ -1,0 +1,165 @@
+"""Work on a Dask cluster. Everything travels in the messages, so its workers need no shared disk."""
+
+import logging
+import pickle
+import threading
+import time
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
+from functools import lru_cache, partial
+from typing import Any, Generic
+
+import attrs
+import dask
+import distributed
+
+from barkid.crews.crew import Crew, Job, Pace, R, Runner, T
+from barkid.errors import BarkidError, ClusterError
+from barkid.parallel import Pool
+
+log = logging.getLogger("barkid")
+
+CONNECT_SECONDS = 10
+WAIT_FOR_WORKERS_SECONDS = 120
+
+_SECONDS_A_BUNDLE = 0.5
+_BYTES_A_BUNDLE = 8_000_000
+_BYTES_UNDER_WAY = 1_000_000_000
+_BUNDLES_A_THREAD = 3
+_LOOK_EVERY_SECONDS = 2
+
+
+@attrs.define
+class _Bundle(Generic[R]):
+    """Tasks sent as one. With no messages, `here` stands for a task that could not be sent."""
+
+    readers: list[Callable[[bytes], R]] = attrs.field(factory=list)
+    size: int = 0
+    future: Any = None
+    here: Callable[[], R] | None = None
+
+
+class Cluster(Crew):
+    """Dask itself reruns the tasks of a worker that dies."""
+
+    def __init__(self, pool: Pool, address: str) -> None:
+        super().__init__(pool)
+        self._address = address
+        try:
+            self._client = distributed.Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
+        except Exception as error:
+            raise ClusterError(
+                f"Cannot reach a Dask scheduler at {address} ({error}). "
+                "Start one with `dask scheduler`, and give the address that it prints."
+            ) from error
+        self._threads, self._counted = 0, -float("inf")
+
+    def map(self, job: Job[T, R], tasks: Iterable[T]) -> Iterator[R]:
+        # Unlike scattered data, the outcome of a task outlives the workers that hold it.
+        packed = self._submit(bytes, job.packed(far=True))
+        pace = Pace(_SECONDS_A_BUNDLE)
+        pending: deque[_Bundle[R]] = deque()
+        for bundle in self._send(job, packed, tasks, pace):
+            pending.append(bundle)
+            while (
+                len(pending) > _BUNDLES_A_THREAD * self._count_threads()
+                or sum(each.size for each in pending) > _BYTES_UNDER_WAY
+            ):
+                yield from self._receive(pending.popleft(), pace)
+        while pending:
+            yield from self._receive(pending.popleft(), pace)
+
+    def close(self) -> None:
+        self._client.close()
+
+    def _send(self, job: Job[T, R], packed: Any, tasks: Iterable[T], pace: Pace) -> Iterator[_Bundle[R]]:
+        remaining = iter(tasks)
+        while True:
+            bundle, messages = _Bundle[R](), []
+            for task in remaining:
+                if (sent := job.message(task, far=True)) is None:
+                    bundle.here = partial(job.run, task)
+                    break
+                messages.append(sent[0])
+                bundle.readers.append(sent[1])
+                bundle.size += len(sent[0])
+                if len(messages) >= pace.tasks or bundle.size >= _BYTES_A_BUNDLE:
+                    break
+            if messages:
+                bundle.future = self._submit(work, packed, messages)
+            elif not bundle.here:
+                return
+            yield bundle
+
+    def _submit(self, function: Callable[..., Any], *arguments: Any) -> Any:
+        large = {"distributed.admin.large-graph-warning-threshold": "1 TB"}  # photos are meant to be in it
+        with self._reporting(), dask.config.set(large):
+            return self._client.submit(function, *arguments, pure=False)
+
+    def _receive(self, bundle: _Bundle[R], pace: Pace) -> Iterator[R]:
+        if bundle.future:
+            replies, seconds = self._result(bundle.future)
+            pace.note(len(replies), seconds)
+            yield from (read(reply) for read, reply in zip(bundle.readers, replies, strict=True))
+        if bundle.here:
+            yield bundle.here()
+
+    def _result(self, future: Any) -> Any:
+        while True:
+            with self._reporting():
+                with suppress(TimeoutError):
+                    future.exception(timeout=_LOOK_EVERY_SECONDS)  # waits, and fetches no result
+                if future.done():
+                    return future.result()
+            self._count_threads()
+
+    def _count_threads(self) -> int:
+        """The cluster's, which can change at any time. It waits a while for a worker if there is none."""
+        start = time.monotonic()
+        if start - self._counted < _LOOK_EVERY_SECONDS:
+            return self._threads
+        with self._reporting():
+            while not (threads := sum(self._client.nthreads().values())):
+                if time.monotonic() - start > WAIT_FOR_WORKERS_SECONDS:
+                    raise ClusterError(
+                        f"The cluster at {self._address} has had no worker for {WAIT_FOR_WORKERS_SECONDS} "
+                        f"seconds. Start some with `dask worker {self._address}`."
+                    )
+                log.info("Waiting for a worker to join %s.", self._address)
+                time.sleep(_LOOK_EVERY_SECONDS)
+        self._threads, self._counted = threads, time.monotonic()
+        return threads
+
+    @contextmanager
+    def _reporting(self) -> Iterator[None]:
+        try:
+            yield
+        except (BarkidError, MemoryError):
+            raise
+        except distributed.KilledWorker as error:
+            raise ClusterError(
+                f"Several workers of {self._address} died on the same photos. Give them more memory."
+            ) from error
+        except Exception as error:
+            detail = " ".join(str(error).split())
+            raise ClusterError(
+                f"The cluster at {self._address} failed ({type(error).__name__}: {detail}). Check that its "
+                "scheduler runs, and that each machine has this barkid and these plugins."
+            ) from error
+
+
+_opening = threading.Lock()
+
+
+def work(job: bytes, messages: list[bytes]) -> tuple[list[bytes], float]:
+    """On a worker: the replies, and the seconds that they took."""
+    with _opening:
+        runner = _opened(job)
+    start = time.perf_counter()
+    return [runner(message) for message in messages], time.perf_counter() - start
+
+
+@lru_cache(4)
+def _opened(job: bytes) -> Runner:
+    return pickle.loads(job)

@@ -1,0 +1,184 @@
+"""A real Dask scheduler and workers on loopback, each with a home and a cache of its own."""
+
+import json
+import os
+import shutil
+import socket
+import subprocess
+import sys
+from contextlib import ExitStack
+from pathlib import Path
+
+import attrs
+import numpy as np
+import pytest
+
+import barkid
+import toys
+from support import cli
+
+distributed = pytest.importorskip("distributed", reason="the extra dask is not installed")
+
+from barkid.crews import cluster as cluster_module  # noqa: E402
+
+EXAMPLE_PACKAGE = Path(__file__).parents[2] / "examples" / "barkid-haralick"
+
+
+class Cluster(ExitStack):
+    def __init__(self, folder, workers):
+        super().__init__()
+        self.folder = folder
+        with socket.create_server(("127.0.0.1", 0)) as free:
+            port = free.getsockname()[1]
+        self.address = f"tcp://127.0.0.1:{port}"
+        dashboard = "--no-dashboard", "--dashboard-address", "127.0.0.1:0"
+        self.scheduler = self._start("scheduler", "scheduler", "--port", str(port), *dashboard)
+        self.workers = [
+            self._start(f"worker-{at}", "worker", self.address, "--no-nanny", "--nthreads=1", *dashboard)
+            for at in range(workers)
+        ]
+        with distributed.Client(self.address, timeout=120, set_as_default=False) as client:
+            if workers:
+                client.wait_for_workers(workers, timeout=120)
+
+    def _start(self, name, *arguments):
+        (home := self.folder / name).mkdir()
+        own = {"BARKID_CACHE": str(home / "cache"), "DASK_TEMPORARY_DIRECTORY": str(home)}
+        process = subprocess.Popen(
+            [sys.executable, "-m", "dask", *arguments, "--host", "127.0.0.1"],
+            cwd=home,
+            env=os.environ | own | {"PYTHONPATH": str(self.folder / "site")},
+            stderr=subprocess.DEVNULL,
+        )
+        self.enter_context(process)
+        self.callback(process.kill)
+        return process
+
+
+def install_example(site):
+    """As pip would, without the wait."""
+    shutil.copytree(EXAMPLE_PACKAGE / "barkid_haralick", site / "barkid_haralick")
+    (record := site / "barkid_haralick-1.dist-info").mkdir()
+    (record / "METADATA").write_text("Name: barkid-haralick\nVersion: 1\n")
+    (record / "entry_points.txt").write_text("[barkid]\nharalick = barkid_haralick\n")
+    return site
+
+
+@pytest.fixture(scope="module")
+def cluster(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("cluster")
+    install_example(folder / "site")
+    with Cluster(folder, workers=2) as started:
+        yield started
+
+
+def test_a_worker_killed_in_mid_run_changes_no_answer(drawn, witness, tmp_path):
+    recipe, photos = witness.recipe(seconds=0.03), sorted(drawn.rglob("*.jpg"))
+    local = barkid.train(drawn, recipe, workers=1, cache=False)
+    expected = list(local.identify_many(photos))
+    witness.take()
+    with Cluster(tmp_path, workers=2) as cluster:
+        victim, survivor = cluster.workers
+
+        def kill_one(task, done, _total):
+            if task == "Describing photos" and victim.pid in map(int, witness.log.read_text().split()):
+                victim.kill()
+
+        model = barkid.train(drawn, recipe, scheduler=cluster.address, progress=kill_one)
+        assert victim.wait(10) < 0
+        assert set(witness.take()) == {victim.pid, survivor.pid}
+        assert model.to_bytes() == local.to_bytes()
+        assert list(model.identify_many(photos, scheduler=cluster.address)) == expected
+        assert set(witness.take()) == {survivor.pid}
+    assert list(tmp_path.glob("worker-1/cache/*/*/*"))
+
+
+def test_every_command_gives_the_local_answers(cluster, drawn, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)  # the workers have no such relative paths
+    shutil.copytree(drawn, "photos")
+    shutil.make_archive("photos", "zip", "photos")
+    Path("broken.jpg").write_bytes(next(drawn.rglob("*.jpg")).read_bytes()[:500])
+    Path("empty.jpg").touch()
+
+    def outputs(*where):
+        cli("train", "photos", "-r", "bark-tiny", "-o", "m.barkid", *where)
+        cli("extract", "photos.zip", "-m", "m.barkid", "-o", "x.npz", *where)
+        inputs = "broken.jpg", "photos", "empty.jpg", "photos.zip"
+        tuned = cli("tune", "photos", "-r", "h30", "-r", "h180", "--folds", 2, "--format", "json", *where)
+        return [
+            Path("m.barkid").read_bytes(),
+            np.load("x.npz")["features"].tolist(),
+            cli("identify", "-m", "m.barkid", *inputs, "--format", "jsonl", *where, status=1).stdout,
+            cli("evaluate", "photos", "-r", "h30", "--folds", 2, "--format", "json", *where).stdout,
+            cli("check", "photos", "--format", "json", *where).stdout,
+            [(trial["recipe"], trial["top1"]) for trial in json.loads(tuned.stdout)["results"]],
+        ]
+
+    assert outputs("--scheduler", cluster.address) == outputs("-j1")
+
+
+def test_organs_masks_and_photos_in_memory_travel(cluster):
+    model = barkid.load()
+    rng = np.random.default_rng(0)
+    pixels = rng.integers(256, size=(3, 80, 60, 3), dtype=np.uint8)
+    mask = np.uint8(255) * (np.arange(60) > 20).astype(np.uint8) * np.ones((80, 1), np.uint8)
+    trees = [[pixels[0], barkid.Photo(pixels[1], "leaf", organ="leaf", mask=mask)], pixels[2]]
+    assert list(model.identify_many(trees, scheduler=cluster.address)) == list(model.identify_many(trees))
+
+
+def test_a_class_of_the_running_program_travels(cluster, drawn):
+    @attrs.frozen(kw_only=True)
+    class Spread(barkid.Descriptor):
+        def describe(self, image, mask):
+            return np.append(image[mask].std(axis=0), os.getpid())
+
+    barkid.register(Spread, registry=(registry := barkid.Registry.installed()))
+    table = {"features": {"spread": {"descriptor": "spread"}}, "classifier": "knn"}
+    recipe = barkid.load_recipe(table, registry=registry)
+    far = barkid.extract(drawn, recipe, scheduler=cluster.address).features
+    assert set(far[:, -1]) <= {worker.pid for worker in cluster.workers}
+    assert np.array_equal(far[:, :-1], barkid.extract(drawn, recipe, cache=False).features[:, :-1])
+
+
+@pytest.mark.parametrize("edited", [False, True])
+def test_a_package_runs_if_the_workers_have_the_same(cluster, drawn, tmp_path, edited):
+    site = install_example(tmp_path / "site")
+    if edited:
+        with (site / "barkid_haralick" / "descriptor.py").open("a") as file:
+            file.write("PROPERTIES = ('energy',)\n")
+
+    def evaluate(*where):
+        call = [
+            "-m",
+            "barkid",
+            "evaluate",
+            drawn,
+            "-q",
+            "-r",
+            "haralick",
+            "--folds=2",
+            "--format=json",
+            *where,
+        ]
+        environment = os.environ | {"PYTHONPATH": str(site)}
+        done = subprocess.run([sys.executable, *call], env=environment, capture_output=True, text=True)
+        return done.returncode, done.stdout, done.stderr
+
+    refusal = 2, "", "Error: A worker has another version of barkid-haralick. Install the same on each.\n"
+    assert evaluate("--scheduler", cluster.address) == (refusal if edited else (0, evaluate()[1], ""))
+
+
+def test_a_package_that_the_workers_lack_is_named(cluster, drawn):
+    with pytest.raises(
+        barkid.PluginError, match=r"lacks the descriptor 'mean-colour'\. Install toys on each"
+    ):
+        barkid.train(drawn, toys.recipe(), scheduler=cluster.address)
+
+
+def test_a_cluster_with_no_worker_or_no_scheduler_is_an_error(drawn, tmp_path, monkeypatch):
+    monkeypatch.setattr(cluster_module, "WAIT_FOR_WORKERS_SECONDS", 0.5)
+    with Cluster(tmp_path, workers=0) as empty:
+        assert "has had no worker" in cli("check", drawn, "--scheduler", empty.address, status=2).stderr
+    monkeypatch.setattr(cluster_module, "CONNECT_SECONDS", 0.5)
+    assert "Cannot reach a Dask" in cli("check", drawn, "--scheduler", empty.address, status=2).stderr
+    assert "tcp://host:8786" in cli("check", drawn, "--scheduler", "dask", status=2).stderr

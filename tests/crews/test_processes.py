@@ -1,0 +1,143 @@
+import os
+import signal
+import subprocess
+import sys
+import time
+from itertools import cycle, islice
+
+import attrs
+import psutil
+import pytest
+
+import barkid
+from barkid.crews import processes
+from barkid.crews.crew import Pace
+
+
+@pytest.fixture(autouse=True)
+def _start_at_once(monkeypatch):
+    monkeypatch.setattr(processes, "START_AFTER_SECONDS", 0)
+    monkeypatch.setattr(processes, "START_AFTER_TASKS", 1)
+    monkeypatch.setattr(processes, "all_cores", lambda: 2)
+
+
+def workers_of(process):
+    return [child for child in process.children() if child.cmdline()[-1:] == ["barkid.crews.worker"]]
+
+
+def wait_for(condition):
+    deadline = time.monotonic() + 60
+    while not (outcome := condition()):
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
+    return outcome
+
+
+@pytest.fixture
+def surely_shared(monkeypatch):
+    """However slow the machine, the other process is up before this one goes on."""
+    start = processes.Processes._start
+
+    def start_and_wait(self, job):
+        starting = self._to_start
+        start(self, job)
+        wait_for(lambda: not starting or not self._idle.empty())
+
+    monkeypatch.setattr(processes.Processes, "_start", start_and_wait)
+
+
+@pytest.mark.usefixtures("surely_shared")
+def test_processes_train_the_model_that_one_thread_does(drawn, witness):
+    alone = barkid.train(drawn, witness.recipe(), workers=1, cache=False, thumbnails=True)
+    assert set(witness.take()) == {os.getpid()}
+    shared = barkid.train(drawn, witness.recipe(), workers=2, cache=False, thumbnails=True)
+    assert set(witness.take()) - {os.getpid()}
+    assert shared.to_bytes() == alone.to_bytes()
+    assert not workers_of(psutil.Process())
+
+
+@pytest.mark.usefixtures("surely_shared")
+def test_what_a_process_describes_serves_the_other_folds(drawn, witness):
+    options = {"protocol": barkid.Protocol(folds=3), "cache": False}
+    alone = barkid.evaluate(drawn, witness.recipe(), workers=1, **options)
+    witness.take()
+    shared = barkid.evaluate(drawn, witness.recipe(), workers=2, **options)
+    pids = witness.take()
+    assert set(pids) - {os.getpid()}
+    assert len(pids) == len(list(drawn.rglob("*.jpg")))
+    assert shared.to_dict() == alone.to_dict()
+
+
+@pytest.mark.usefixtures("surely_shared")
+def test_a_killed_process_loses_no_answer(drawn, witness):
+    model = barkid.train(drawn, witness.recipe(), workers=1)
+    photos = list(islice(cycle([*sorted(drawn.rglob("*.jpg")), drawn / "absent.jpg", b"no photo"]), 400))
+    expected = list(model.identify_many(photos, workers=1))
+    witness.take()
+    results = model.identify_many(photos, workers=2, scheduler="processes")
+    before = list(islice(results, 100))
+    (worker,) = workers_of(psutil.Process())
+    assert worker.pid in witness.take()
+    worker.kill()
+    assert [*before, *results] == expected
+
+
+@pytest.mark.usefixtures("surely_shared")
+def test_a_loaded_model_starts_no_process_unasked(drawn, witness):
+    model = barkid.train(drawn, witness.recipe(), workers=1)
+    list(model.identify_many(sorted(drawn.rglob("*.jpg")), workers=2))
+    assert set(witness.take()) == {os.getpid()}
+
+
+@pytest.mark.usefixtures("surely_shared")
+@pytest.mark.parametrize("why", ["holds weights", "is of this program", "is in a frozen app"])
+def test_work_stays_in_this_process_if_a_component(drawn, witness, monkeypatch, why):
+    if why == "holds weights":
+        witness.file.write_text(witness.file.read_text() + "\n    def pinned(self):\n        return self\n")
+        barkid.register_file(witness.file, registry=witness.registry)
+    elif why == "is of this program":
+        found = witness.registry.component("descriptor", "witness")
+        witness = attrs.evolve(witness, registry=barkid.Registry.installed())
+        barkid.register(found, registry=witness.registry)
+    else:
+        monkeypatch.setattr(sys, "frozen", True, raising=False)
+    barkid.extract(drawn, witness.recipe(), workers=2, cache=False)
+    assert set(witness.take()) == {os.getpid()}
+
+
+@pytest.mark.usefixtures("surely_shared")
+def test_a_plugin_that_fails_in_a_process_is_reported_as_it_would_be_here(drawn, witness, tmp_path):
+    with pytest.raises(barkid.PluginError, match=r"'witness' \(from witness.py\) failed: FileNotFoundError"):
+        barkid.extract(drawn, attrs.evolve(witness, log=tmp_path / "no" / "log").recipe(), workers=2)
+    assert not workers_of(psutil.Process())
+
+
+@pytest.mark.skipif(len(psutil.Process().cpu_affinity()) < 2, reason="one core needs no worker process")
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL])
+def test_no_process_outlives_the_command(drawn, witness, tmp_path, stop):
+    barkid.train(drawn, witness.recipe(), workers=1).save(tmp_path / "m.barkid")
+    (tmp_path / "many.csv").write_text("path\n" + f"{next(drawn.rglob('*.jpg'))}\n" * 50_000)
+    call = ["-m", "barkid", "identify", "-j2", "--plugin", witness.file, "-m", "m.barkid", "many.csv"]
+    with subprocess.Popen(
+        [sys.executable, *call], cwd=tmp_path, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE
+    ) as command:
+        (worker,) = wait_for(lambda: workers_of(psutil.Process(command.pid)))
+        wait_for(lambda: str(worker.pid) in witness.log.read_text().split())
+        command.send_signal(stop)
+        assert b"Traceback" not in command.stderr.read()
+
+    def gone():
+        try:
+            return worker.status() == psutil.STATUS_ZOMBIE
+        except psutil.NoSuchProcess:
+            return True
+
+    wait_for(gone)
+
+
+def test_bundles_grow_gradually_and_shrink_at_once():
+    pace, sizes = Pace(seconds=1), []
+    for each in [0.125] * 5 + [0.5, 3]:
+        pace.note(pace.tasks, pace.tasks * each)
+        sizes.append(pace.tasks)
+    assert sizes == [2, 4, 8, 8, 8, 2, 1]
