@@ -144,7 +144,9 @@ def _shrunk(image: Pil.Image, long_side: int, *, ours: bool) -> tuple[Array, str
     if ours and factor > 1 and (draft := image.draft(None, (width // factor or 1, height // factor or 1))):
         left //= round(width / draft[1][2])
     image.load()
-    parts = [resizable(strip).reduce(left) for strip in _strips(image, left)]
+    parts = [
+        resizable(strip) if left == 1 else resizable(strip).reduce(left) for strip in _strips(image, left)
+    ]
     pixels = np.concatenate([np.asarray(part) for part in parts])
     if scale < 1:
         columns, rows = max(1, round(width * scale)), max(1, round(height * scale))
@@ -158,7 +160,11 @@ def _strips(image: Pil.Image, multiple: int = 1) -> Iterator[Pil.Image]:
     """A large image in parts, so that no conversion copies all of it."""
     rows = max(1, _STRIP_PIXELS // image.width // multiple) * multiple
     for top in range(0, image.height, rows):
-        yield image.crop((0, top, image.width, min(top + rows, image.height)))
+        yield (
+            image
+            if rows >= image.height
+            else image.crop((0, top, image.width, min(top + rows, image.height)))
+        )
 
 
 def _upright(pixels: Array, orientation: int) -> Array:

@@ -1,7 +1,7 @@
 """From the evidence of a tree's photos to one answer."""
 
-from collections import defaultdict
 from collections.abc import Collection, Sequence
+from functools import lru_cache
 
 import attrs
 import numpy as np
@@ -16,29 +16,42 @@ from barkid.pipeline.trained import Trained
 
 @attrs.frozen(eq=False)
 class Ranking:
-    """Species, best first, with their confidences."""
+    """The numbers among `known` of the allowed species, best first, with their confidences."""
 
-    species: Sequence[str]
+    known: tuple[str, ...]
+    order: Array
     confidences: Array
 
     @classmethod
-    def of(cls, species: Sequence[str], logs: Array, allowed: Collection[str] | None) -> "Ranking":
-        order = [
-            at
-            for at in np.argsort(-logs, kind="stable").tolist()
-            if allowed is None or species[at] in allowed
-        ]
-        return cls([species[at] for at in order], np.exp(log_softmax(logs[order])) if order else np.zeros(0))
+    def of(cls, species: tuple[str, ...], logs: Array, allowed: Collection[str] | None) -> "Ranking":
+        order = np.argsort(-logs, kind="stable")
+        if allowed is not None:
+            order = order[np.array([name in allowed for name in species])[order]]
+        return cls(species, order, np.exp(log_softmax(logs[order])) if len(order) else np.zeros(0))
+
+    def names(self, count: int) -> tuple[str, ...]:
+        return tuple(map(self.known.__getitem__, self.order[:count].tolist()))
 
     def top(self, count: int) -> tuple[Candidate, ...]:
-        return tuple(map(Candidate, self.species[:count], self.confidences[:count].tolist()))
+        return tuple(map(Candidate, self.names(count), self.confidences[:count].tolist()))
 
     def genus(self) -> Genus | None:
-        totals: dict[str, float] = defaultdict(float)
-        for name, confidence in zip(self.species, self.confidences.tolist(), strict=True):
-            totals[next(iter(name.replace("_", " ").lstrip("× ").split()), name)] += confidence
-        best = max(totals, key=totals.__getitem__)
-        return Genus(best, min(totals[best], 1.0)) if totals[best] >= COVERAGE > self.confidences[0] else None
+        names, numbers = _genera(self.known)
+        totals = np.bincount(numbers[self.order], self.confidences)
+        total = float(totals.max())
+        return (
+            Genus(names[totals.argmax()], min(total, 1.0))
+            if total >= COVERAGE > self.confidences[0]
+            else None
+        )
+
+
+@lru_cache(32)
+def _genera(species: tuple[str, ...]) -> tuple[list[str], Array]:
+    """The genera, and the number of each species' own."""
+    own = [next(iter(name.replace("_", " ").lstrip("× ").split()), name) for name in species]
+    numbers = {name: number for number, name in enumerate(dict.fromkeys(own))}
+    return list(numbers), np.array([numbers[name] for name in own])
 
 
 def decide(
@@ -74,7 +87,7 @@ def decide(
         vectors = {key: np.array([each.vector for each in mine]) for key, mine in by_key.items()}
         joined = combination.log_confidences(trained.experts, logs, vectors, bench)
         ranking, calibration = Ranking.of(combination.species, joined, allowed), combination.calibration
-    if not ranking.species:
+    if not len(ranking.order):
         return attrs.evolve(
             result, status="unknown", reason="The model knows none of the listed species by this organ."
         )
@@ -89,8 +102,8 @@ def decide(
         status="unknown" if doubted else "ok",
         reason=" ".join(dict.fromkeys(str(each.doubt) for each in used)) if doubted else None,
         candidates=ranking.top(top_k),
-        among=len(ranking.species),
-        shortlist=tuple(ranking.species[: max(1, int((ranking.confidences >= calibration.threshold).sum()))]),
+        among=len(ranking.order),
+        shortlist=ranking.names(max(1, int((ranking.confidences >= calibration.threshold).sum()))),
         genus=None if doubted else ranking.genus(),
         by_organ={key: each.top(top_k) for key, each in rankings.items()} if len(rankings) > 1 else {},
         notes=tuple(notes),

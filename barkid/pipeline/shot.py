@@ -17,6 +17,10 @@ from barkid.pipeline.cache import Cache, cache_key
 from barkid.pipeline.framing import SMALLEST_WORKING_SIDE, Frame, augmented, frame, resize_mask, working_side
 from barkid.recipes.recipe import Branch, View
 
+# Once a block this large has been freed, glibc keeps that much free memory for the next photo. Otherwise each
+# photo's arrays go back to the system and are faulted in anew, which takes a fifth of the time.
+np.empty(24 << 20, dtype=np.uint8)
+
 
 class Shot:
     """Reads, decodes and segments a photo at most once, and only when the cache does not have the outcome."""

@@ -1,8 +1,12 @@
 """Keep a large matrix in 16-bit integers: as small as float16, finer, and much quicker to unpack."""
 
+import weakref
+
 import numpy as np
 
 from barkid import Array, State
+
+_unpacked: dict[int, Array] = {}
 
 
 def quantized(matrix: Array) -> dict[str, Array]:
@@ -13,7 +17,17 @@ def quantized(matrix: Array) -> dict[str, Array]:
 
 def times_quantized(vectors: Array, state: State) -> Array:
     """`vectors @ matrix`."""
-    matrix = state["matrix"].astype(np.float32)
+    matrix = _as_floats(state["matrix"])
     if len(vectors) < len(matrix):  # the steps go on whichever is smaller
         return vectors @ matrix * state["steps"]
     return vectors @ (matrix * state["steps"])
+
+
+def _as_floats(matrix: Array) -> Array:
+    """Unpacking takes longer than one photo's product, so it is kept for as long as a finished state lives."""
+    if matrix.flags.writeable:
+        return matrix.astype(np.float32)
+    if (floats := _unpacked.get(id(matrix))) is None:
+        floats = _unpacked[id(matrix)] = matrix.astype(np.float32)
+        weakref.finalize(matrix, _unpacked.pop, id(matrix), None)
+    return floats

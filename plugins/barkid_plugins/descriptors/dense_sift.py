@@ -5,11 +5,13 @@ from attrs.validators import ge, gt, le
 
 from barkid import Array, Descriptor, Form, Image, LocalSet, Mask
 from barkid_plugins.descriptors import _grid
+from barkid_plugins.descriptors._cells import Grid, trimmed
 
 _DIRECTIONS = 8
 _TURNS = np.arange(_DIRECTIONS)
-_HEADINGS = np.stack([np.cos(_TURNS * np.pi / 4), np.sin(_TURNS * np.pi / 4)], axis=1).astype(np.float32)
-_CONTRAST_WEIGHTS = (0.4, 2.0, 2.0)  # they bring grey and the two colours to about the size of a gradient
+_HEADINGS = np.stack([np.cos(_TURNS * np.pi / 4), np.sin(_TURNS * np.pi / 4)]).astype(np.float32)
+# They bring grey and the two colours to about the size of a gradient.
+_CONTRAST_WEIGHTS = np.diag([0.4, 2.0, 2.0])
 
 
 @attrs.frozen(kw_only=True)
@@ -59,83 +61,77 @@ class DenseSift(Descriptor):
             pixels = _grid.opponent_colours(_grid.filled(image, mask))
         else:
             pixels = _grid.filled(cv2.cvtColor(image, cv2.COLOR_RGB2GRAY), mask).astype(np.float32)
-        levels = [
-            self._describe_level(level, inside)
-            for level, inside in _grid.rescaled(pixels, mask, self.scales)
-            if min(inside.shape) >= (self.span + 1) * self.cell
-        ]
-        points = _grid.windows(levels, self.span, self._depth)
-        roots = points.values
-        roots *= 1 / np.sqrt(np.vecdot(roots, roots) + self.floor * self.span**2)[:, None]
-        return points
+        scaled = _grid.rescaled(pixels, mask, self.scales)
+        levels = [level for level in scaled if min(level[1].shape) >= (self.span + 1) * self.cell]
+        if not levels:
+            return _grid.united([], self._depth * self.span**2)
+        grid = Grid([inside for _, inside in levels], self.cell, self.span, self.step)
+        cells = np.sqrt(grid.pooled((self._channels(level) for level, _ in levels), _expand, self._depth))
+        if self.reflect:
+            roots = _reflected_windows(grid, cells, self.span)
+        else:
+            roots = grid.windows(cv2.transpose(cells), grid.offsets(), grid.levels)
+        roots *= 1 / np.sqrt(np.einsum("ij,ij->i", roots, roots) + self.floor * self.span**2)[:, None]
+        return LocalSet(roots, grid.positions)
 
     @property
     def _depth(self) -> int:
         return _DIRECTIONS + 2 * len(_CONTRAST_WEIGHTS) * self.colour
 
-    def _describe_level(self, pixels: Array, mask: Mask) -> _grid.Level:
-        channels = cv2.split(_grid.trimmed(pixels, self.cell))
-        x, y = _gradients(channels[0])
-        surroundings = (3 * self.cell | 1,) * 2
-        contrasts = [
-            cv2.addWeighted(channel, weight, cv2.blur(channel, surroundings), -weight, 0)
-            for channel, weight in zip(channels, _CONTRAST_WEIGHTS, strict=False)
-            if self.colour
-        ]
-
-        def planes_of(band: slice) -> Array:
-            planes = np.empty((self._depth, *x[band].shape), dtype=np.float32)
-            _share_out(x[band], y[band], planes[:_DIRECTIONS])
-            for at, contrast in enumerate(contrasts):
-                planes[_DIRECTIONS + 2 * at], planes[_DIRECTIONS + 2 * at + 1] = _either_sign(contrast[band])
-            return planes
-
-        cells = np.sqrt(_grid.pooled(planes_of, x.shape, self._depth, self.cell))
-        level = _grid.Level.on_grid(cells, mask, self.cell, self.span, self.step)
-        return _reflected(level, self.span) if self.reflect else level
+    def _channels(self, pixels: Array) -> list[Array]:
+        """The gradient across and down, and then any contrasts."""
+        pixels = trimmed(pixels, self.cell)
+        if not self.colour:
+            return [*_gradients(pixels)]
+        contrasts = cv2.transform(pixels - cv2.blur(pixels, (3 * self.cell | 1,) * 2), _CONTRAST_WEIGHTS)
+        return [*_gradients(pixels[..., 0]), *contrasts.transpose(2, 0, 1)]
 
 
 def fill_directions(grey: Array, planes: Array) -> None:
     """The eight direction planes of a whole picture."""
-    x, y = _gradients(grey)
-    _share_out(x, y, planes)
+    _expand(_gradients(grey), planes)
 
 
-def _gradients(grey: Array) -> list[Array]:
-    return [cv2.Sobel(grey, cv2.CV_32F, dx, 1 - dx, ksize=1, scale=0.5) for dx in (1, 0)]
+def _gradients(grey: Array) -> Array:
+    """Central differences across and down, which are 0 on the edge that they would cross."""
+    gradients = np.zeros((2, *grey.shape), dtype=np.float32)
+    np.subtract(grey[:, 2:], grey[:, :-2], out=gradients[0, :, 1:-1])
+    np.subtract(grey[2:], grey[:-2], out=gradients[1, 1:-1])
+    gradients *= 0.5
+    return gradients
 
 
-def _share_out(x: Array, y: Array, planes: Array) -> None:
-    """Each gradient as a sum of the two nearest of eight directions, clockwise from the right.
+def _expand(channels: Array, planes: Array) -> None:
+    """Each gradient as a sum of the two nearest of eight directions, clockwise from the right; then each
+    contrast as how far it is above 0, and how far below.
 
-    That is close to sharing it out by angle, and needs no trigonometry.
+    That is close to sharing a gradient out by angle, and needs no trigonometry.
     """
-    (right, left), (down, up) = _either_sign(x), _either_sign(y)
-    sides, diagonals = [right, down, left, up], planes[1::2]
-    for turn in range(4):
-        np.minimum(sides[turn], sides[(turn + 1) % 4], out=diagonals[turn])
-    for turn in range(4):
-        np.subtract(sides[turn], diagonals[turn], out=planes[2 * turn])
-        planes[2 * turn] -= diagonals[turn - 1]
+    above = cv2.threshold(channels.reshape(len(channels), -1), 0, 0, cv2.THRESH_TOZERO)[1]
+    above = above.reshape(channels.shape)
+    sides, diagonals = planes[:_DIRECTIONS:2], planes[1:_DIRECTIONS:2]
+    sides[:2], planes[_DIRECTIONS::2] = above[:2], above[2:]
+    np.subtract(above[:2], channels[:2], out=sides[2:])
+    np.subtract(above[2:], channels[2:], out=planes[_DIRECTIONS + 1 :: 2])
+    np.minimum(sides[:-1], sides[1:], out=diagonals[:-1])
+    np.minimum(sides[-1], sides[0], out=diagonals[-1])
+    sides -= diagonals
+    sides[1:] -= diagonals[:-1]
+    sides[0] -= diagonals[-1]
     diagonals *= np.float32(np.sqrt(2))
 
 
-def _either_sign(values: Array) -> tuple[Array, Array]:
-    """How far each value is above 0, and how far below."""
-    above = cv2.threshold(values, 0, 0, cv2.THRESH_TOZERO)[1]
-    return above, above - values
-
-
-def _reflected(level: _grid.Level, span: int) -> _grid.Level:
+def _reflected_windows(grid: Grid, cells: Array, span: int) -> Array:
     """Stack the cells' four reflections, and read each window where its gradients point right and down."""
-    cells, rows, columns = level.cells, level.rows, level.columns
-    height, width, depth = cells.shape
-    mirror, flip = np.arange(depth), np.arange(depth)
+    same = np.arange(len(cells))
+    mirror, flip = same.copy(), same.copy()
     mirror[:_DIRECTIONS], flip[:_DIRECTIONS] = (4 - _TURNS) % _DIRECTIONS, -_TURNS % _DIRECTIONS
-    four = np.concatenate(
-        [cells, cells[:, ::-1, mirror], cells[::-1, :, flip], cells[::-1, ::-1, mirror[flip]]]
-    )
-    sums = cv2.boxFilter(cells[..., :_DIRECTIONS] @ _HEADINGS, -1, (span, span), anchor=(0, 0))
-    mirrored, flipped = (sums[rows, columns] < 0).T
-    rows = np.where(flipped, height - span - rows, rows) + height * (mirrored + 2 * flipped)
-    return _grid.Level(four, rows, np.where(mirrored, width - span - columns, columns), level.positions)
+    four = cv2.transpose(cells[np.stack([same, mirror, flip, mirror[flip]], axis=1)].reshape(len(cells), -1))
+    headings = cv2.transpose(_HEADINGS @ cells[:_DIRECTIONS])
+    for level in grid.maps(headings):
+        level[:] = cv2.boxFilter(level, -1, (span, span), anchor=(0, 0))
+    mirrored, flipped = (headings.take(grid.firsts, axis=0) < 0).T
+    upright = grid.offsets()
+    offsets = np.stack([upright, upright[..., ::-1], upright[:, ::-1], upright[:, ::-1, ::-1]], axis=1)
+    offsets += grid.size * np.arange(4)[:, None, None]
+    return grid.windows(four, offsets, 4 * grid.levels + mirrored + 2 * flipped)

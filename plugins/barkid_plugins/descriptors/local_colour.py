@@ -5,6 +5,7 @@ from attrs.validators import ge, le
 
 from barkid import Array, Descriptor, Form, Image, LocalSet, Mask
 from barkid_plugins.descriptors import _grid
+from barkid_plugins.descriptors._cells import Grid, trimmed
 
 
 @attrs.frozen(kw_only=True)
@@ -41,21 +42,16 @@ class LocalColour(Descriptor):
         pixels = _grid.filled(image, mask)
         if self.even_exposure:
             pixels = cv2.convertScaleAbs(pixels, alpha=_grid.MID_GREY / max(1, sum(cv2.mean(pixels)) / 3))
-        levels = [
-            self._describe_level(level, inside)
-            for level, inside in _grid.rescaled(cv2.cvtColor(pixels, cv2.COLOR_RGB2Lab), mask, self.scales)
-            if min(inside.shape) >= (self.span + 1) * self.cell
-        ]
-        return _grid.windows(levels, self.span, 6)
+        scaled = _grid.rescaled(cv2.cvtColor(pixels, cv2.COLOR_RGB2Lab), mask, self.scales)
+        levels = [level for level in scaled if min(level[1].shape) >= (self.span + 1) * self.cell]
+        if not levels:
+            return _grid.united([], 6 * self.span**2)
+        grid = Grid([inside for _, inside in levels], self.cell, self.span, self.step)
+        cells = grid.pooled(([*trimmed(lab, self.cell).transpose(2, 0, 1)] for lab, _ in levels), _moments, 6)
+        cells[3:] = np.sqrt(np.maximum(cells[3:] - cells[:3] ** 2, 0))
+        cells[::3] *= 100 / 255  # OpenCV stretches L to fill a byte
+        return LocalSet(grid.windows(cv2.transpose(cells), grid.offsets(), grid.levels), grid.positions)
 
-    def _describe_level(self, lab: Array, mask: Mask) -> _grid.Level:
-        lab = _grid.trimmed(lab, self.cell)
 
-        def moments(band: slice) -> Array:
-            planes = np.array(cv2.split(lab[band]), dtype=np.float32) - _grid.MID_GREY
-            return np.concatenate([planes, np.square(planes)])
-
-        cells = _grid.pooled(moments, lab.shape, 6, self.cell)
-        cells[..., 3:] = np.sqrt(np.maximum(cells[..., 3:] - cells[..., :3] ** 2, 0))
-        cells[..., ::3] *= 100 / 255  # OpenCV stretches L to fill a byte
-        return _grid.Level.on_grid(cells, mask, self.cell, self.span, self.step)
+def _moments(lab: Array, planes: Array) -> None:
+    np.square(np.subtract(lab, _grid.MID_GREY, out=planes[:3]), out=planes[3:])

@@ -47,10 +47,14 @@ class Overview(Descriptor):
 
 def _structure(grey: Array) -> Array:
     """The log of the roughness from region to region, less what noise as rough as the pixels would leave."""
-    coarse, fine = (
-        sum(np.abs(np.diff(plane, 2, axis)).mean() for axis in (0, 1)) for plane in (_regions(grey), grey)
-    )
+    coarse, fine = _roughness(_regions(grey)), _roughness(grey)
     return np.log([max(coarse - _NOISE_LEFT * fine - _ROUNDING, _NO_STRUCTURE)])
+
+
+def _roughness(plane: Array) -> float:
+    """The mean size of the second differences down, plus that across."""
+    steps = (lines[1:] - lines[:-1] for lines in (plane, cv2.transpose(plane)))
+    return sum(cv2.norm(each[1:], each[:-1], cv2.NORM_L1) / each[1:].size for each in steps)
 
 
 def _regions(planes: Array) -> Array:

@@ -24,6 +24,7 @@ _NOISE = np.diag(np.square([0.12, 0.015, 0.03, 0.2]))
 # Added to red, green, blue and contrast before the logarithm, to quieten the noise near 0.
 _DARKNESS = np.array([20, 20, 20, 2], np.float32)[:, None, None]
 _GREEN, _GREEN_WEIGHT = 1, 20
+_IDENTITY = np.eye(4)
 
 
 @attrs.frozen(kw_only=True)
@@ -48,10 +49,10 @@ class Trunk(Segmenter):
         whole = np.ones((height, width), dtype=bool)
         if min(height, width) < _SMALLEST_PHOTO:
             return whole
-        cells = _cells(image)
-        edges, evidence = _find_edges(cells, _MIDDLE)
-        if (seed := _likeliest_seed(cells)) != _MIDDLE:
-            other_edges, other_evidence = _find_edges(cells, seed)
+        powers = _powers(_cells(image))
+        edges, evidence = _find_edges(powers, _MIDDLE)
+        if (seed := _likeliest_seed(powers)) != _MIDDLE:
+            other_edges, other_evidence = _find_edges(powers, seed)
             if other_evidence.min() > max(evidence.min(), 1.5 * self.evidence):
                 edges, evidence = other_edges, other_evidence
         if evidence.max() <= self.evidence:
@@ -79,78 +80,86 @@ def _cells(image: Image) -> Array:
 
 
 @cache
-def _lines() -> Array:
-    """Every candidate for a left edge, as its column in each row: (lines, rows). The first is no edge."""
+def _lines() -> tuple[Array, Array]:
+    """Every candidate for a left edge, as its column in each row: (lines, rows). The first is no edge.
+
+    Also the same as places in a flattened array of running sums along rows: (rows, lines).
+    """
     middles, slants = np.meshgrid(np.arange(-4, _COLUMNS * 5 // 8), np.linspace(-24, 24, 17))
     lines = middles.reshape(-1, 1) + slants.reshape(-1, 1) * np.linspace(-0.5, 0.5, _ROWS)
-    return np.vstack([np.zeros(_ROWS), lines]).round().clip(0, _COLUMNS).astype(np.intp)
+    lines = np.vstack([np.zeros(_ROWS), lines]).round().clip(0, _COLUMNS).astype(np.intp)
+    return lines, np.ascontiguousarray((lines + np.arange(_ROWS) * (_COLUMNS + 1)).T)
 
 
-def _within(cells: Array, part: Mask) -> Array:
-    return cells.reshape(len(cells), -1).compress(part.ravel(), axis=1)
+def _powers(cells: Array) -> Array:
+    """The products of each pair among a cell's values and 1: (25, cells). A Gaussian's fit and its log-density
+    are both linear in them, so each is one matrix product for any number of parts."""
+    values = np.vstack([cells.reshape(len(cells), -1), np.ones(_ROWS * _COLUMNS)])
+    return (values[:, None] * values).reshape(-1, values.shape[1])
 
 
-def _gaussian(chosen: Array) -> tuple[Array, Array]:
-    mean = chosen.mean(axis=1)
-    centred = chosen - mean[:, None]
-    return mean, centred @ centred.T / chosen.shape[1] + _NOISE
+def _gaussians(powers: Array, parts: Mask) -> tuple[Array, Array]:
+    """The mean and the covariance of the cells in each part."""
+    moments = (parts.reshape(len(parts), -1).astype(np.float64) @ powers.T).reshape(len(parts), 5, 5)
+    moments /= moments[:, -1:, -1:]
+    means = moments[:, -1, :-1]
+    return means, moments[:, :-1, :-1] - means[:, None] * means[..., None] + _NOISE
 
 
-def _log_likelihood(cells: Array, part: Mask) -> Array:
-    """Of every cell, under the Gaussian of the cells in `part`."""
-    mean, covariance = _gaussian(_within(cells, part))
-    centred = cells.reshape(len(cells), -1) - mean[:, None]
-    distances = (np.linalg.inv(covariance).astype(np.float32) @ centred * centred).sum(axis=0)
-    return -0.5 * (distances + np.float32(np.log(np.linalg.det(covariance)))).reshape(part.shape)
+def _log_odds(powers: Array, parts: Mask) -> Array:
+    """Of every cell, for the Gaussian of each later part against that of the first: (parts − 1, rows, columns)."""
+    means, covariances = _gaussians(powers, parts)
+    centring = np.empty((len(parts), 4, 5))
+    centring[..., :-1], centring[..., -1] = _IDENTITY, -means
+    forms = centring.mT @ np.linalg.solve(covariances, centring)
+    forms[:, -1, -1] += np.log(np.linalg.det(covariances))
+    return (0.5 * (forms[0] - forms[1:]).reshape(len(parts) - 1, -1) @ powers).reshape(-1, _ROWS, _COLUMNS)
 
 
-def _best_edge(odds: Array) -> Array:
-    """The line with the greatest sum of `odds` on its left."""
-    sums = np.zeros((_ROWS, _COLUMNS + 1), dtype=np.float32)
-    np.cumsum(odds, axis=1, out=sums[:, 1:])
-    totals = sums.take(_lines() + np.arange(_ROWS) * (_COLUMNS + 1)).sum(axis=1)
-    return np.asarray(_lines()[totals.argmax()])
+def _scenery(powers: Array, parts: Mask) -> Array:
+    """How varied and how green each part is. Scenery tends to be more of both than bark."""
+    means, covariances = _gaussians(powers, parts)
+    return np.log(np.linalg.det(covariances)) + _GREEN_WEIGHT * means[:, _GREEN]
 
 
-def _likeliest_seed(cells: Array) -> int:
+def _best_edges(odds: Array) -> Array:
+    """For each map of `odds`, the line with the greatest sum on its left."""
+    lines, places = _lines()
+    sums = np.zeros((_ROWS, _COLUMNS + 1, len(odds)), dtype=np.float32)
+    np.cumsum(odds.transpose(1, 2, 0), axis=1, out=sums[:, 1:])
+    return lines[sums.reshape(-1, len(odds)).take(places, axis=0).sum(axis=0).argmax(axis=0)]
+
+
+def _likeliest_seed(powers: Array) -> int:
     """The first column of the strip that is least like scenery: the middle one, unless another clearly is."""
     starts = _MIDDLE + np.arange(-14, 15, 7)
-    scenery = np.array(
-        [_scenery(cells[..., start : start + _SEED_COLUMNS].reshape(len(cells), -1)) for start in starts]
-    )
-    return int(starts[(scenery - _MIDDLE_BONUS * (starts == _MIDDLE)).argmin()])
+    across = np.arange(_COLUMNS) - starts[:, None, None]
+    strips = ((across >= 0) & (across < _SEED_COLUMNS)).repeat(_ROWS, axis=1)
+    return int(starts[(_scenery(powers, strips) - _MIDDLE_BONUS * (starts == _MIDDLE)).argmin()])
 
 
-def _find_edges(cells: Array, seed: int) -> tuple[Array, Array]:
+def _find_edges(powers: Array, seed: int) -> tuple[Array, Array]:
     """The left and the right edge, as a column for each row, and the evidence for each.
 
     The trunk grows from the strip that starts at the column `seed`.
     """
-    columns = np.arange(_COLUMNS)
     # The right side is handled as the left side of the mirror image, so its edge counts from the right.
-    mirrors = (slice(None), slice(None, None, -1))
+    columns = np.stack([np.arange(_COLUMNS), np.arange(_COLUMNS)[::-1]])[:, None]
     edges = np.repeat([[seed], [_COLUMNS - _SEED_COLUMNS - seed]], _ROWS, axis=1)
-    sides = [np.broadcast_to(columns[mirror] < _COLUMNS // 8, (_ROWS, _COLUMNS)) for mirror in mirrors]
+    parts = np.empty((3, _ROWS, _COLUMNS), dtype=bool)
+    trunk, sides = parts[0], parts[1:]
+    sides[:] = columns < _COLUMNS // 8
     for _ in range(_ROUNDS):
-        trunk = (columns >= edges[0, :, None]) & (columns[::-1] >= edges[1, :, None])
+        np.all(columns >= edges[..., None], axis=0, out=trunk)
         if np.count_nonzero(trunk) < _ROWS * _SEED_COLUMNS:
             return edges, np.zeros(2)
-        as_trunk = _log_likelihood(cells, trunk)
-        odds = [
-            (_log_likelihood(cells, side) - as_trunk)[:, mirror]
-            for side, mirror in zip(sides, mirrors, strict=True)
-        ]
-        edges = np.array([_best_edge(side.clip(-_SUREST, _SUREST) - _DOUBT) for side in odds])
-        sides = [
-            columns[mirror] < np.maximum(edge, 1)[:, None]
-            for edge, mirror in zip(edges, mirrors, strict=True)
-        ]
-    evidence = [_step(side, edge) for side, edge in zip(odds, edges, strict=True)]
-    evidence = [
-        step and step + _scenery(_within(cells, side)) - _scenery(_within(cells, trunk))
-        for step, side in zip(evidence, sides, strict=True)
-    ]
-    return np.array([edges[0], _COLUMNS - edges[1]]), np.array(evidence)
+        odds = _log_odds(powers, parts).astype(np.float32)
+        odds[1] = odds[1, :, ::-1]
+        edges = _best_edges(odds.clip(-_SUREST, _SUREST) - _DOUBT)
+        np.less(columns, np.maximum(edges, 1)[..., None], out=sides)
+    steps = np.array([_step(side, edge) for side, edge in zip(odds, edges, strict=True)])
+    scenery = _scenery(powers, parts)
+    return np.array([edges[0], _COLUMNS - edges[1]]), np.where(steps, steps + scenery[1:] - scenery[0], 0)
 
 
 def _step(odds: Array, edge: Array) -> float:
@@ -161,9 +170,3 @@ def _step(odds: Array, edge: Array) -> float:
     across = (edge[rows, None] + np.arange(-_STRIP, _STRIP)).clip(0, _COLUMNS - 1)
     strips = odds[rows[:, None], across].clip(-2 * _SUREST, 2 * _SUREST)
     return float(strips[:, :_STRIP].mean() - strips[:, _STRIP:].mean())
-
-
-def _scenery(chosen: Array) -> float:
-    """How varied and how green these cells are. Scenery tends to be more of both than bark."""
-    mean, covariance = _gaussian(chosen)
-    return float(np.log(np.linalg.det(covariance)) + _GREEN_WEIGHT * mean[_GREEN])
