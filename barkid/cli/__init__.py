@@ -3,6 +3,7 @@
 They import nothing heavy until they run, so that `--help` and completion are instant.
 """
 
+import gc
 import io
 import os
 import pkgutil
@@ -69,4 +70,7 @@ def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")  # a file's name need not be valid text
-    barkid(prog_name="barkid")
+    try:
+        barkid(prog_name="barkid")
+    finally:
+        gc.freeze()  # or Python searches every loaded library for garbage on its way out

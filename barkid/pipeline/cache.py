@@ -2,9 +2,10 @@
 
 import hashlib
 import json
+import math
 import os
 import threading
-import time
+import zlib
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
@@ -14,11 +15,11 @@ import numpy as np
 import platformdirs
 
 from barkid.contracts.features import Array
-from barkid.errors import BarkidError, OutputError
-from barkid.files import StrPath, replacing
+from barkid.errors import BarkidError
+from barkid.files import StrPath
 
 DEFAULT_GIGABYTES = 5.0
-_ABANDONED_AFTER_SECONDS = 3600
+_SEAL_BYTES = 4
 
 
 def cache_key(*parts: Any) -> str:
@@ -26,7 +27,10 @@ def cache_key(*parts: Any) -> str:
 
 
 class Cache:
-    """A file for each entry, renamed into place so that runs can share the folder. The least recently used go."""
+    """A file for each entry. The least recently used go.
+
+    A checksum shows up an entry that is damaged, misnamed or still being written, so runs can share the folder.
+    """
 
     def __init__(
         self, folder: StrPath | None = None, gigabytes: float | None = None, sharers: int = 1
@@ -41,25 +45,21 @@ class Cache:
 
     def get(self, key: str) -> dict[str, Array] | None:
         path = self._path(key)
-        try:
-            with path.open("rb") as file, np.load(file, allow_pickle=False) as entry:
-                arrays = dict(entry)
-        except Exception:  # absent, or damaged, which the zip's checksums reveal
-            return None
         with suppress(OSError):
-            os.utime(path)
-        return arrays if arrays.pop(f"key-{key}-{len(arrays) - 1}", None) is not None else None
+            content = path.read_bytes()
+            if content[:_SEAL_BYTES] == _seal(key, body := content[_SEAL_BYTES:]):
+                with suppress(OSError):
+                    os.utime(path)
+                return _unpacked(body)
+        return None
 
     def put(self, key: str, arrays: Mapping[str, Array]) -> None:
-        path = self._path(key)
-        # The seal shows up an entry that is under the wrong name, or has lost an array.
-        sealed: dict[str, Any] = {**arrays, f"key-{key}-{len(arrays)}": np.zeros(0)}
-        with suppress(OSError, OutputError):
-            self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)  # it holds small copies of photos
-            path.parent.mkdir(exist_ok=True)
-            with replacing(path, durable=False) as file:
-                np.savez(file, **sealed)
-                written = file.tell()
+        path, body = self._path(key), _packed(arrays)
+        with suppress(OSError):
+            if not path.parent.is_dir():
+                self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)  # it holds small copies of photos
+                path.parent.mkdir(exist_ok=True)
+            written = path.write_bytes(_seal(key, body) + body)
             with self._lock:
                 self._room -= written
                 if self._room < 0:
@@ -73,15 +73,13 @@ class Cache:
             path.unlink(missing_ok=True)
 
     def _path(self, key: str) -> Path:
-        return self.folder / key[:2] / f"{key}.npz"
+        return self.folder / f"{key[:2]}/{key}"
 
     def _files(self) -> list[tuple[os.stat_result, Path]]:
         files = []
         for path in self.folder.glob("??/*"):
             with suppress(OSError):  # another run may be trimming too
-                status = path.stat()
-                if path.suffix == ".npz" or time.time() - status.st_mtime > _ABANDONED_AFTER_SECONDS:
-                    files.append((status, path))
+                files.append((path.stat(), path))
         return files
 
     def _trim(self) -> None:
@@ -93,6 +91,24 @@ class Cache:
             path.unlink(missing_ok=True)
             total -= status.st_size
         self._room = (self.max_bytes - total) // self.sharers
+
+
+def _seal(key: str, body: bytes) -> bytes:
+    return zlib.crc32(body, zlib.crc32(key.encode())).to_bytes(_SEAL_BYTES)
+
+
+def _packed(arrays: Mapping[str, Array]) -> bytes:
+    """A line of JSON, then the arrays' bytes. `np.savez` takes longer than many descriptors do."""
+    layout = {name: (array.dtype.str, array.shape) for name, array in arrays.items()}
+    return b"".join([json.dumps(layout).encode(), b"\n", *(array.tobytes() for array in arrays.values())])
+
+
+def _unpacked(body: bytes) -> dict[str, Array]:
+    arrays, start = {}, body.index(b"\n") + 1
+    for name, (dtype, shape) in json.loads(body[:start]).items():
+        arrays[name] = np.frombuffer(body, dtype, math.prod(shape), start).reshape(shape).copy()
+        start += arrays[name].nbytes
+    return arrays
 
 
 def _gigabytes_allowed() -> float:

@@ -54,12 +54,10 @@ def test_after_photos_are_added_only_the_new_ones_are_decoded(tmp_path, monkeypa
     assert decoded == [photo.name for photo in old.photos + new.photos]
 
 
-@pytest.mark.parametrize(
-    "damage", [lambda b: b[: len(b) // 2], lambda b: b"", lambda b: b[:190] + b"!!!!" + b[194:]]
-)
+@pytest.mark.parametrize("damage", [lambda b: b[: len(b) // 2], lambda b: b"", lambda b: b[:-4] + b"!!!!"])
 def test_a_damaged_entry_is_recomputed(tmp_path, damage):
     whole = barkid.train(DATA, toys.recipe(), cache=tmp_path).to_bytes()
-    for entry in tmp_path.rglob("*.npz"):
+    for entry in tmp_path.glob("*/*/*"):
         entry.write_bytes(damage(entry.read_bytes()))
     assert described(DATA, cache=tmp_path) == 12
     assert barkid.train(DATA, toys.recipe(), cache=tmp_path).to_bytes() == whole
