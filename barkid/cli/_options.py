@@ -2,12 +2,14 @@
 
 import functools
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from barkid.cli._output import progress_bars, showing_notes
+from barkid.errors import RecipeError
 
 if TYPE_CHECKING:
     from barkid.data.records import DataSet
@@ -199,9 +201,20 @@ def files_of(dataset: "DataSet") -> Iterator[Path]:
 
 
 def named_files() -> Iterator[Path]:
-    """The recipes, models and plugins named in this call, which no output may overwrite."""
+    """The models and plugins named in this call, and the files of its recipes, which no output may overwrite."""
+    from barkid.recipes.registry import default_registry
+    from barkid.recipes.tables import Resolver
+
     context = click.get_current_context()
+
+    def given(*keys: str) -> list[Any]:
+        values = filter(None, map(context.params.get, keys))
+        return [each for value in values for each in (value if isinstance(value, tuple) else [value])]
+
     yield from context.meta.get("barkid.plugins", ())
-    for key in ("recipe", "recipes", "model", "models"):
-        given = context.params.get(key) or ()
-        yield from map(Path, given if isinstance(given, tuple) else [given])
+    yield from map(Path, given("model", "models"))
+    for recipe in given("recipe", "recipes") or [{}]:
+        resolver = Resolver(default_registry())
+        with suppress(RecipeError):  # which the command reports when it loads the recipe
+            functools.reduce(resolver.override, given("overrides"), resolver.resolve(recipe))
+        yield from resolver.files

@@ -27,6 +27,7 @@ class Resolver:
     def __init__(self, registry: Registry) -> None:
         self._registry = registry
         self._reads = 0
+        self.files: list[Path] = []
 
     def resolve(self, source: Any, folder: Path = Path(), trail: tuple[str, ...] = ()) -> Table:
         """The table of a name, a path or a table. Paths within it are relative to `folder`."""
@@ -84,6 +85,7 @@ class Resolver:
             raise RecipeError(
                 " ".join([f"There is no recipe {str(source)!r}.", offer, *self._registry.problems])
             ) from None
+        self.files.append(path)
         return str(path.resolve()), _parse_toml(content, path), path.parent
 
 

@@ -87,12 +87,14 @@ def test_no_output_overwrites_an_input(drawn, model, tmp_path):
     photo = next(shutil.copytree(drawn, tmp_path / "photos").rglob("*.jpg"))
     (manifest := tmp_path / "m.csv").write_text(f"path,species\n{photo},a\n")
     (recipe := tmp_path / "r.toml").write_text('extends = "h30"')
+    (child := tmp_path / "child.toml").write_text('extends = "r.toml"')
     (link := tmp_path / "link.csv").symlink_to(manifest)
     before = {path: path.read_bytes() for path in (photo, manifest, recipe, model)}
     for arguments in (
         ["train", tmp_path / "photos", "-o", photo],
         ["train", manifest, "-o", link],
         ["extract", tmp_path / "photos", "-r", recipe, "-o", recipe],
+        ["tune", tmp_path / "photos", "-r", child, "--folds", 2, "-o", recipe],
         ["identify", "-m", model, manifest, "-o", manifest],
         ["identify", "-m", model, photo, "-o", model],
         ["identify", "-m", model, tmp_path / "photos", "-o", photo],
