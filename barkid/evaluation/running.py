@@ -21,7 +21,7 @@ from barkid.parallel import Progress, all_cores
 from barkid.pipeline.bench import Bench, Memo
 from barkid.pipeline.cache import Cache
 from barkid.pipeline.collection import Collection, collect
-from barkid.pipeline.deciding import decide
+from barkid.pipeline.deciding import decide_and_rank
 from barkid.pipeline.observing import Evidence, Failure, observe_all
 from barkid.pipeline.routing import default_recipe
 from barkid.pipeline.trained import Trained, fit_recipe
@@ -157,13 +157,10 @@ def _predict(entrant: _Entrant, trained: Trained, test: Collection, bench: Bench
     known = {species_key(name): name for name in trained.species}
 
     def predict(evidence: Sequence[Evidence], group: int) -> Prediction:
-        result = decide(trained, evidence, bench, top_k=len(known))
-        ranked = [candidate.species for candidate in result.candidates]
+        result, ranked = decide_and_rank(trained, evidence, bench, TOP_K)
         truth = known.get(species_key(str(evidence[0].photo.species)))
-        by_organ = {organ: candidates[:TOP_K] for organ, candidates in result.by_organ.items()}
-        brief = attrs.evolve(result, candidates=result.candidates[:TOP_K], by_organ=by_organ)
         rank = ranked.index(truth) + 1 if truth in ranked else None
-        return Prediction(evidence[0].photo, group, rank, truth in result.shortlist, brief)
+        return Prediction(evidence[0].photo, group, rank, truth in result.shortlist, result)
 
     trees: dict[tuple[str | None, str], list[Evidence]] = defaultdict(list)
     group_of: Mapping[Photo, int] = dict(zip(test.photos, test.groups.tolist(), strict=True))

@@ -65,7 +65,7 @@ def unit_rows(values: Array) -> Array:
 def _detail(thumbnail: Array) -> Array:
     waves = cv2.dct(thumbnail)[:_FREQUENCIES, :_FREQUENCIES] * _WEIGHTS
     # Clipped, or a leaf's outline or a regular pattern would outweigh what tells two photos of it apart.
-    typical = max(1.5 * float(np.median(np.abs(waves))), _FAINTEST)
+    typical = max(1.5 * _median_size(waves), _FAINTEST)
     return np.rint(127 * np.clip(waves / typical, -1, 1))
 
 
@@ -78,4 +78,10 @@ def _colours(sample: Array) -> Array:
 
 def _has_plain_edge(thumbnail: Array) -> bool:
     edges = np.array([thumbnail[0], thumbnail[-1], thumbnail[:, 0], thumbnail[:, -1]])
-    return bool(np.median(np.abs(np.diff(edges))) <= _PLAIN_STEP)
+    return _median_size(edges[:, 1:] - edges[:, :-1]) <= _PLAIN_STEP
+
+
+def _median_size(values: Array) -> float:
+    """Of an even number of values. `np.median` spends ten times as long on so few."""
+    sizes, half = np.sort(np.abs(values), axis=None), values.size // 2
+    return float(sizes[half - 1] + sizes[half]) / 2

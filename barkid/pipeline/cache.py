@@ -20,10 +20,11 @@ from barkid.files import StrPath
 
 DEFAULT_GIGABYTES = 5.0
 _SEAL_BYTES = 4
+_as_json = json.JSONEncoder(sort_keys=True).encode
 
 
 def cache_key(*parts: Any) -> str:
-    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()
+    return hashlib.sha256(_as_json(parts).encode()).hexdigest()
 
 
 class Cache:

@@ -62,6 +62,17 @@ def decide(
     allowed: Collection[str] | None = None,
 ) -> Result:
     """The answer for the photos of one tree, limited to the `allowed` species."""
+    return decide_and_rank(trained, outcomes, bench, top_k, allowed)[0]
+
+
+def decide_and_rank(
+    trained: Trained,
+    outcomes: Sequence[Evidence | Failure],
+    bench: Bench,
+    top_k: int,
+    allowed: Collection[str] | None = None,
+) -> tuple[Result, tuple[str, ...]]:
+    """`decide`, and all the species in its order."""
     evidence = [outcome for outcome in outcomes if isinstance(outcome, Evidence)]
     errors = tuple(str(outcome.error) for outcome in outcomes if isinstance(outcome, Failure))
     result = Result(
@@ -73,7 +84,7 @@ def decide(
         errors=errors,
     )
     if not evidence:
-        return result
+        return result, ()
     used = [each for each in evidence if not each.useless] or evidence
     by_key = {key: mine for key in trained.experts if (mine := [each for each in used if each.key == key])}
     # Photos of one organ share their errors, so they are averaged: repeating one adds no certainty.
@@ -88,26 +99,27 @@ def decide(
         joined = combination.log_confidences(trained.experts, logs, vectors, bench)
         ranking, calibration = Ranking.of(combination.species, joined, allowed), combination.calibration
     if not len(ranking.order):
-        return attrs.evolve(
-            result, status="unknown", reason="The model knows none of the listed species by this organ."
-        )
+        reason = "The model knows none of the listed species by this organ."
+        return attrs.evolve(result, status="unknown", reason=reason), ()
     doubted = all(each.doubt for each in used)
     notes = _notes(evidence, used, doubted)
     if not calibration.photos:
         notes.append(
             "The confidences are not calibrated: training had too few trees of a species to test them on."
         )
-    return attrs.evolve(
+    ranked = ranking.names(len(ranking.order))
+    result = attrs.evolve(
         result,
         status="unknown" if doubted else "ok",
         reason=" ".join(dict.fromkeys(str(each.doubt) for each in used)) if doubted else None,
         candidates=ranking.top(top_k),
-        among=len(ranking.order),
-        shortlist=ranking.names(max(1, int((ranking.confidences >= calibration.threshold).sum()))),
+        among=len(ranked),
+        shortlist=ranked[: max(1, int((ranking.confidences >= calibration.threshold).sum()))],
         genus=None if doubted else ranking.genus(),
         by_organ={key: each.top(top_k) for key, each in rankings.items()} if len(rankings) > 1 else {},
         notes=tuple(notes),
     )
+    return result, ranked
 
 
 def decide_or_raise(

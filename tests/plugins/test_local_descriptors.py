@@ -7,7 +7,7 @@ from scipy.spatial.distance import cdist
 from skimage.color import rgb2lab
 
 from barkid import as_feature
-from barkid_plugins.descriptors import _grid
+from barkid_plugins.descriptors import _cells
 from barkid_plugins.descriptors.dense_sift import DenseSift
 from barkid_plugins.descriptors.hue import Hue
 from barkid_plugins.descriptors.local_colour import LocalColour
@@ -66,7 +66,7 @@ def test_reflect_gives_the_same_set_for_a_reflected_photo(turn, options):
 def test_bands_leave_no_seams(monkeypatch):
     descriptor = DenseSift(colour=True)
     at_once = whole(descriptor, texture()).values
-    monkeypatch.setattr(_grid, "_PIXELS_A_BAND", 1000)
+    monkeypatch.setattr(_cells, "_PIXELS_A_BAND", 1000)
     np.testing.assert_allclose(whole(descriptor, texture()).values, at_once, atol=1e-6)
 
 

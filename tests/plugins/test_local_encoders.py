@@ -7,7 +7,7 @@ from sklearn.mixture import GaussianMixture
 
 from barkid import LocalSet, Stream, Vectors
 from barkid_plugins.encoders._kmeans import fit_words, nearest_word
-from barkid_plugins.encoders.fisher import Fisher
+from barkid_plugins.encoders.fisher import Fisher, fit_mixture
 from barkid_plugins.encoders.pca import Pca
 from barkid_plugins.encoders.vlad import Vlad
 
@@ -48,6 +48,25 @@ def test_fisher_learns_the_mixture_and_equals_scikit_images():
     expected = fisher_vector(points, mixture, improved=True)[3:] * np.repeat([1, -1], 9)
     encoded = Fisher(words=3).encode(local_set(points), state).values[0]
     np.testing.assert_allclose(encoded, expected / np.linalg.norm(expected), atol=1e-4)
+
+
+@pytest.mark.filterwarnings("ignore:Best performing initialization")
+def test_the_mixture_is_scikit_learns():
+    rng = np.random.default_rng(0)
+    samples = (rng.normal(size=(3000, 5)) * rng.uniform(0.5, 2, 5) + rng.integers(3, size=(3000, 1))).astype(
+        np.float32
+    )
+    start = {
+        "weights_init": np.full(4, 0.25),
+        "means_init": samples[:4],
+        "precisions_init": np.full((4, 5), 0.5),
+    }
+    theirs = GaussianMixture(4, covariance_type="diag", reg_covar=0.01, max_iter=15, tol=0, **start).fit(
+        samples
+    )
+    ours = fit_mixture(samples, samples[:4], variance=2, floor=0.01)
+    for found, expected in zip(ours, (theirs.weights_, theirs.means_, theirs.covariances_), strict=True):
+        np.testing.assert_allclose(found, expected, atol=1e-3)
 
 
 def test_vlad_adds_up_residuals_by_word():

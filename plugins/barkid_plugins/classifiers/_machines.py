@@ -5,9 +5,7 @@ value for each machine. The machines' margins are `sums(...) + bias`.
 """
 
 import logging
-import warnings
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -23,23 +21,24 @@ MAX_STEPS = 100_000
 Map = Callable[..., Iterator[Any]]
 
 
-@contextmanager
-def quiet_solver() -> Iterator[None]:
-    """scikit-learn warns of species with a photo or two each, and of the early stop that `_solve` notes."""
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "The number of unique classes|Solver terminated early")
-        yield
+def _solve(kernel: Array, labels: Array, c: float) -> tuple[Array, Array]:
+    """libsvm's machine for each pair of labels, positive for the first: its `dual` and `bias`."""
+    # This is what SVC calls, after checks that hold the GIL for twice as long as a machine takes to fit.
+    from sklearn.svm import _libsvm
 
-
-def _solve(kernel: Array, labels: Array, c: float) -> Any:
-    from sklearn import config_context
-    from sklearn.svm import SVC
-
-    with config_context(assume_finite=True, skip_parameter_validation=True):
-        machine = SVC(kernel="precomputed", C=c, max_iter=MAX_STEPS, random_state=0).fit(kernel, labels)
-    if machine.fit_status_:
+    _libsvm.set_verbosity_wrap(0)
+    support, _, _, coefficients, bias, _, _, stopped, *_ = _libsvm.fit(
+        np.ascontiguousarray(kernel, np.float64),
+        labels.astype(np.float64),
+        kernel="precomputed",
+        C=c,
+        max_iter=MAX_STEPS,
+    )
+    if stopped:
         logging.getLogger("barkid").info("An SVM was stopped short of its optimum. A lower c settles sooner.")
-    return machine
+    dual = np.zeros((len(labels), len(coefficients)), dtype=np.float32)
+    dual[support] = coefficients.T
+    return dual, bias.astype(np.float32)
 
 
 class OneVsAll:
@@ -47,11 +46,10 @@ class OneVsAll:
 
     @staticmethod
     def fit(kernel: Array, labels: Array, c: float, map_: Map = map) -> tuple[Array, Array]:
-        species = np.unique(labels)
-        dual, bias = np.zeros((len(labels), len(species))), np.zeros(len(species))
-        for at, machine in enumerate(map_(lambda one: _solve(kernel, labels == one, c), species)):
-            dual[machine.support_, at], bias[at] = machine.dual_coef_[0], machine.intercept_[0]
-        return dual.astype(np.float32), bias.astype(np.float32)
+        duals, biases = zip(
+            *map_(lambda one: _solve(kernel, labels == one, c), np.unique(labels)), strict=True
+        )
+        return -np.hstack(duals), -np.hstack(biases)
 
     @staticmethod
     def sums(kernel: Array, dual: Array, labels: Array) -> Array:
@@ -67,11 +65,7 @@ class OneVsOne:
 
     @staticmethod
     def fit(kernel: Array, labels: Array, c: float, map_: Map = map) -> tuple[Array, Array]:
-        machine = _solve(kernel, labels, c)
-        sign = -1 if len(machine.classes_) == 2 else 1  # scikit-learn turns a lone pair round
-        dual = np.zeros((len(labels), len(machine.classes_) - 1), dtype=np.float32)
-        dual[machine.support_] = sign * machine.dual_coef_.T
-        return dual, (sign * machine.intercept_).astype(np.float32)
+        return _solve(kernel, labels, c)
 
     @staticmethod
     def sums(kernel: Array, dual: Array, labels: Array) -> Array:

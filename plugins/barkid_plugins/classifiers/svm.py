@@ -9,7 +9,7 @@ from attrs.validators import ge, gt, le, optional
 
 from barkid import Array, Classifier, DataError, Labelled, State
 from barkid_plugins.classifiers._distances import products, slices, squared_distances, squared_lengths
-from barkid_plugins.classifiers._machines import OneVsAll, OneVsOne, quiet_solver
+from barkid_plugins.classifiers._machines import OneVsAll, OneVsOne
 
 # To try on vectors of total variance 1. The first wins ties, and serves where there are no folds.
 GAMMAS = (0.5, 0.15, 1.5)
@@ -131,9 +131,8 @@ class _Problem:
             )
             return (setting, scored[0]), np.concatenate([machines.scores(each) for each in margins])
 
-        with quiet_solver():
-            total = len(settings) * len(training.folds(self.svm.folds))
-            scores = dict(training.pool.track("Tuning the SVM", training.pool.map(run, trials()), total))
+        total = len(settings) * len(training.folds(self.svm.folds))
+        scores = dict(training.pool.track("Tuning the SVM", training.pool.map(run, trials()), total))
 
         def held_out(setting: Setting) -> Array:
             return training.held_out(lambda _, scored: scores[setting, scored[0]], self.svm.folds)
@@ -143,8 +142,7 @@ class _Problem:
 
     def solve(self, setting: Setting) -> State:
         (gamma, c), training, machines = setting, self.training, self.svm.machines
-        with quiet_solver():
-            dual, bias = machines.fit(_kernel(self.compared, gamma), training.labels, c, training.pool.map)
+        dual, bias = machines.fit(_kernel(self.compared, gamma), training.labels, c, training.pool.map)
         used = dual.any(axis=1)
         state = {"centre": self.centre, "bias": bias}
         # With many species, one-vs-one has more machines than support vectors, so those are kept.

@@ -1,5 +1,3 @@
-import warnings
-
 import attrs
 import cv2
 import numpy as np
@@ -9,7 +7,7 @@ from barkid import Array, Encoder, Feature, LocalSet, State, Stream, Vectors
 from barkid_plugins.encoders._kmeans import fit_words, nearest_word
 from barkid_plugins.encoders.normalize import Normalize
 
-_ITERATIONS = 15
+_ITERATIONS = 15  # more do not classify better
 _POINTS_AT_ONCE = 1000  # keeps the intermediate arrays in the processor's cache
 _LOG_RANGE = 30  # posteriors further below the highest lead to subnormal floats, which are slow
 
@@ -35,30 +33,13 @@ class Fisher(Encoder):
     power: float = attrs.field(default=0.5, validator=[gt(0), le(1)])
 
     def fit(self, training: Stream) -> State:
-        from sklearn.exceptions import ConvergenceWarning
-        from sklearn.mixture import GaussianMixture
-
         samples, _ = training.sample(per_photo=100, photos=400)
         means = fit_words(samples, self.words, training.seed)
         weights, variances = np.full(self.words, 1 / self.words), np.ones_like(means)
         if len(samples) > self.words:
             spread = float(np.square(samples - means[nearest_word(samples, means)]).mean())
             floor = 1e-3 * float(samples.var(axis=0).mean()) + 1e-6 * float(np.square(samples).max()) + 1e-12
-            mixture = GaussianMixture(
-                self.words,
-                covariance_type="diag",
-                reg_covar=floor,
-                max_iter=_ITERATIONS,
-                init_params="random_from_data",
-                weights_init=weights,
-                means_init=means,
-                precisions_init=variances / (spread + floor),
-                random_state=training.seed,
-            )
-            with warnings.catch_warnings():
-                warnings.simplefilter("ignore", ConvergenceWarning)  # more rounds do not classify better
-                mixture.fit(samples)
-            weights, means, variances = mixture.weights_, mixture.means_, mixture.covariances_
+            weights, means, variances = fit_mixture(samples, means, spread + floor, floor)
         # A Gaussian that next to no sample fell in would otherwise dominate the photos that do reach it.
         weights = np.maximum(weights, 0.01 / self.words)
         state = {"weights": weights, "means": means, "variances": variances}
@@ -73,6 +54,17 @@ class Fisher(Encoder):
         )
         gradients = Vectors(np.concatenate([of_means, of_spreads]).reshape(1, -1))
         return Normalize(power=self.power).encode(gradients, {})
+
+
+def fit_mixture(samples: Array, means: Array, variance: float, floor: float) -> tuple[Array, Array, Array]:
+    """Weights, means and variances by expectation-maximisation, for which encoding's sums are all it takes."""
+    weights: Array = np.full((len(means), 1), 1 / len(means), np.float32)
+    variances = np.full_like(means, variance)
+    for _ in range(_ITERATIONS):
+        mass, first, second = _moments(samples, weights, means, variances)
+        weights, means = mass / len(samples), first / mass
+        variances = np.maximum(second / mass - means**2, 0) + floor
+    return weights[:, 0], means, variances
 
 
 def _moments(points: Array, weights: Array, means: Array, variances: Array) -> list[Array]:
