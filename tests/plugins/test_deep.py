@@ -121,6 +121,19 @@ def test_a_transformer_is_pooled_as_transformers_computes_it(tmp_path, kind, ext
         np.testing.assert_allclose(blocks[name], values, atol=1e-5)
 
 
+@pytest.mark.parametrize("kind", ["dinov2", "vit", "resnet"])
+@pytest.mark.parametrize("capable", [False, True])
+def test_auto_precision_rounds_only_where_that_is_quick(tmp_path, monkeypatch, kind, capable):
+    monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: {"avx512_bf16": capable})
+    save(tmp_path, kind, seed=10 + capable)  # other weights, so that no loaded network is shared
+    exact, auto = (
+        vector(Deep(model=str(tmp_path), side=64, mean=(1,), precision=precision), noise(64, 64))
+        for precision in ("float32", "auto")
+    )
+    error = np.linalg.norm(auto - exact) / np.linalg.norm(exact)
+    assert 0 < error < 0.03 if capable else error == 0
+
+
 def test_a_convolutional_network_is_pooled_by_stage(tmp_path):
     network, image = save(tmp_path, "resnet"), noise(64, 64)
     states = hidden_states(network, image)

@@ -25,13 +25,17 @@ _MAX_ASPECT = 4
 class Backbone:
     """A loaded network, which threads may share. A transformer is built with at most `depth` layers."""
 
-    def __init__(self, checkpoint: Checkpoint, depth: int | None) -> None:
+    def __init__(self, checkpoint: Checkpoint, depth: int | None, *, may_round: bool) -> None:
         settings = json.loads(checkpoint.settings)
         self.checkpoint = checkpoint
         self._mean, self._spread = (np.asarray(settings[key], np.float32) for key in ("mean", "spread"))
         on_gpu = torch.accelerator.is_available()
         self._device = torch.accelerator.current_accelerator() if on_gpu else "cpu"
         self._network = _load(settings["config"], checkpoint.weights, depth).to(self._device)
+        self._rounds = may_round and not on_gpu and has_bfloat16()
+        for layer in self._network.modules() if self._rounds else ():
+            if isinstance(layer, torch.nn.Linear):
+                layer.bfloat16()  # once, where autocast would do it for every photo
         config = self._network.config
         self._cell = config.patch_size if _is_transformer(config) else _CONVOLUTION_STRIDE
         takes = inspect.signature(self._network.forward).parameters
@@ -53,7 +57,7 @@ class Backbone:
         for group in groups.values():
             outputs = self._forward(np.stack([inputs[at] for at in group]))
             grid = [length // self._cell for length in inputs[group[0]].shape[:2]]
-            states = {layer: outputs[layer].cpu().numpy() for layer in layers}
+            states = {layer: outputs[layer].float().cpu().numpy() for layer in layers}
             for row, at in enumerate(group):
                 yield at, {layer: _token_and_map(state[row], *grid) for layer, state in states.items()}
 
@@ -67,9 +71,14 @@ class Backbone:
 
     def _forward(self, pixels: Array) -> Sequence[Any]:
         """The embedded pixels, then each layer's output."""
-        with self._turns, torch.inference_mode():
+        with self._turns, torch.inference_mode(), torch.autocast("cpu", enabled=self._rounds):
             batch = torch.from_numpy(pixels).to(self._device).permute(0, 3, 1, 2)
             return self._network(pixel_values=batch, output_hidden_states=True, **self._options).hidden_states
+
+
+def has_bfloat16() -> bool:
+    """Without these instructions PyTorch emulates the format, some fifty times as slowly."""
+    return any(map(torch.cpu.get_capabilities().get, ("avx512_bf16", "amx_bf16")))
 
 
 def _is_transformer(config: Any) -> bool:

@@ -2,7 +2,7 @@ import threading
 from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Literal, Self
 from weakref import WeakValueDictionary
 
 import attrs
@@ -18,7 +18,7 @@ _MAX_LAYERS = 64
 
 # Branches, organs and models that name the same weights share one copy, for as long as any of them lives.
 _checkpoints: WeakValueDictionary[str, Checkpoint] = WeakValueDictionary()
-_backbones: WeakValueDictionary[tuple[str, int | None], Any] = WeakValueDictionary()
+_backbones: WeakValueDictionary[tuple[str, int | None, str], Any] = WeakValueDictionary()
 _loading = threading.Lock()
 
 
@@ -46,6 +46,8 @@ class Deep(Descriptor):
         token: layers whose class token is taken. Where the network has none, the mean stands in.
         mean: layers whose mean over the patches is taken.
         spread: layers whose standard deviation over the patches is taken.
+        precision: with "auto", a processor that has bfloat16 instructions (AVX-512 BF16 or AMX) multiplies
+            in that format, and any other in float32. Values then differ between machines by about 1%.
     """
 
     citation = "Oquab et al. 2023, DINOv2: Learning Robust Visual Features without Supervision"
@@ -57,6 +59,7 @@ class Deep(Descriptor):
     token: tuple[int, ...] = attrs.field(default=(-1,), validator=_layer_numbers)
     mean: tuple[int, ...] = attrs.field(default=(), validator=_layer_numbers)
     spread: tuple[int, ...] = attrs.field(default=(), validator=_layer_numbers)
+    precision: Literal["float32", "auto"] = "float32"
 
     _backbone: Any = attrs.field(default=None, eq=False, repr=False)
 
@@ -124,10 +127,10 @@ class Deep(Descriptor):
                 f"{digest[:12]}, not {self.digest[:12]}. Restore the original files, or train anew."
             )
         depth = max(self._layers) if min(self._layers) > 0 else None
-        backbone = _backbones.get((digest, depth))
+        backbone = _backbones.get((digest, depth, self.precision))
         if backbone is None:
-            backbone = _backbones[digest, depth] = Backbone(
-                _checkpoints.setdefault(digest, checkpoint), depth
+            backbone = _backbones[digest, depth, self.precision] = Backbone(
+                _checkpoints.setdefault(digest, checkpoint), depth, may_round=self.precision == "auto"
             )
         if abs(furthest := max(self._layers, key=abs)) > backbone.depth:
             raise PluginError(
