@@ -1,7 +1,4 @@
-"""Load `barkid serve` on loopback, with bad uploads mixed in, and compare its throughput with the CLI's.
-
-Memory is read from /proc, so this runs on Linux.
-"""
+"""Load `barkid serve` on loopback, with bad uploads mixed in, and compare its throughput with the CLI's."""
 
 import argparse
 import re
@@ -12,6 +9,8 @@ from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from http.client import HTTPConnection
 from pathlib import Path
+
+import psutil
 
 BARKID = [sys.executable, "-m", "barkid"]
 BOUNDARY = "barkid-load-7f3a9c51d2e8"
@@ -77,7 +76,8 @@ def load(address, good, bad, clients, seconds):
 
 
 def megabytes(pid):
-    return int(re.search(r"VmRSS:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[1]) * 1024 / 1e6
+    server = psutil.Process(pid)
+    return sum(each.memory_info().rss for each in (server, *server.children())) / 1e6
 
 
 def main():
@@ -86,7 +86,7 @@ def main():
     parser.add_argument("photos", type=Path, help="a folder of JPEG photos")
     parser.add_argument("--clients", type=int, default=16)
     parser.add_argument("--seconds", type=float, default=60)
-    parser.add_argument("--most", type=int, default=500, help="how many of the photos to use")
+    parser.add_argument("--most", type=int, default=2000, help="how many of the photos to use")
     options = parser.parse_args()
 
     paths = sorted(path for path in options.photos.rglob("*") if path.suffix.lower() in (".jpg", ".jpeg"))

@@ -28,7 +28,7 @@ log = logging.getLogger("barkid")
 START_AFTER_SECONDS, START_AFTER_TASKS = 0.4, 8
 """Of work in this process. Starting another costs about as much, so a short run starts none."""
 
-_SECONDS_A_BUNDLE = 0.08
+_SECONDS_A_BUNDLE = 0.15
 
 
 class Processes(Crew):

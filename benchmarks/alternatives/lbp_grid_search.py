@@ -1,16 +1,7 @@
-"""What `barkid evaluate -r lcolbp` replaces: scikit-image's LBP, and GridSearchCV(SVC) on the same grid.
-
-It then runs that command with an empty cache on as many cores, and prints the ratio of their times.
-"""
+"""What `barkid evaluate -r lcolbp` replaces: scikit-image's LBP, and GridSearchCV(SVC) on the same grid."""
 
 import argparse
 import csv
-import json
-import os
-import subprocess
-import sys
-import tempfile
-import time
 from pathlib import Path
 
 import cv2
@@ -30,7 +21,7 @@ def histograms(path):
     return np.concatenate([np.bincount(each.ravel(), minlength=256) / each.size for each in codes])
 
 
-def alternative(manifest, workers):
+def top1(manifest, workers):
     with manifest.open(encoding="utf-8", newline="") as file:
         rows = list(csv.DictReader(file))
     vectors = np.array(Parallel(workers)(delayed(histograms)(manifest.parent / row["path"]) for row in rows))
@@ -43,27 +34,9 @@ def alternative(manifest, workers):
     return search.score(vectors[~train], species[~train])
 
 
-def ours(manifest, workers):
-    call = ["-m", "barkid", "evaluate", manifest, "-r", "lcolbp", "-q", f"-j{workers}", "--format=json"]
-    with tempfile.TemporaryDirectory() as cache:
-        printed = subprocess.check_output([sys.executable, *call], env=os.environ | {"BARKID_CACHE": cache})
-    return json.loads(printed)["results"][0]["top1"]
-
-
-def main():
+if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("manifest", type=Path, help="a CSV with the columns path, species, tree and split")
-    parser.add_argument("--workers", type=int, default=os.cpu_count())
+    parser.add_argument("--workers", type=int, default=-1)
     arguments = parser.parse_args()
-    print("| method | top-1 | seconds |\n|---|--:|--:|")
-    seconds = []
-    for name, run in {"scikit-image and GridSearchCV": alternative, "barkid": ours}.items():
-        start = time.perf_counter()
-        top1 = run(arguments.manifest, arguments.workers)
-        seconds.append(time.perf_counter() - start)
-        print(f"| {name} | {100 * top1:.1f} | {seconds[-1]:.1f} |", flush=True)
-    print(f"\nbarkid is {seconds[0] / seconds[1]:.1f}x as fast.")
-
-
-if __name__ == "__main__":
-    main()
+    print(f"top-1 {top1(arguments.manifest, arguments.workers):.1%}")

@@ -10,7 +10,7 @@ from barkid_plugins.descriptors import _kdes_basis, kdes
 from barkid_plugins.descriptors.kdes import Kdes
 
 reference = SimpleNamespace(
-    **runpy.run_path(str(Path(__file__).parents[2] / "benchmarks" / "kernels_kdes.py"))
+    **runpy.run_path(str(Path(__file__).parents[2] / "benchmarks" / "alternatives" / "kdes_formula.py"))
 )
 
 each_attribute = pytest.mark.parametrize("attribute", ["gradient", "lbp", "rgb"])

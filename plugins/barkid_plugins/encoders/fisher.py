@@ -8,7 +8,7 @@ from barkid_plugins.encoders._kmeans import fit_words, nearest_word
 from barkid_plugins.encoders.normalize import Normalize
 
 _ITERATIONS = 15  # more do not classify better
-_POINTS_AT_ONCE = 1000  # keeps the intermediate arrays in the processor's cache
+_POINTS_AT_ONCE = 3000  # keeps the intermediate arrays in the processor's cache
 _LOG_RANGE = 30  # posteriors further below the highest lead to subnormal floats, which are slow
 
 
@@ -67,12 +67,12 @@ def fit_mixture(samples: Array, means: Array, variance: float, floor: float) -> 
     return weights[:, 0], means, variances
 
 
-def _moments(points: Array, weights: Array, means: Array, variances: Array) -> list[Array]:
+def _moments(points: Array, weights: Array, means: Array, variances: Array) -> tuple[Array, Array, Array]:
     """For each Gaussian, the sums of 1, x and x² over the points, weighted by their posteriors."""
     length = means.shape[1]
     constant = np.log(weights) - 0.5 * (means**2 / variances + np.log(variances)).sum(axis=1, keepdims=True)
     # A Gaussian's log-density is linear in (1, x, x²): one product gives the posteriors, and one the sums.
-    coefficients = np.hstack([constant, means / variances, -0.5 / variances])
+    coefficients = np.concatenate([constant, means / variances, -0.5 / variances], axis=1)
     sums = np.zeros_like(coefficients)
     for start in range(0, len(points), _POINTS_AT_ONCE):
         batch = points[start : start + _POINTS_AT_ONCE]
@@ -83,6 +83,6 @@ def _moments(points: Array, weights: Array, means: Array, variances: Array) -> l
         posteriors = coefficients @ powers
         posteriors -= posteriors.max(axis=0) - _LOG_RANGE
         cv2.exp(cv2.threshold(posteriors, 0, 0, cv2.THRESH_TOZERO, posteriors)[1], posteriors)
-        posteriors *= 1 / posteriors.sum(axis=0)
+        posteriors *= 1 / (np.ones(len(means), np.float32) @ posteriors)
         sums += posteriors @ powers.T
-    return np.split(sums, [1, length + 1], axis=1)
+    return sums[:, :1], sums[:, 1 : length + 1], sums[:, length + 1 :]

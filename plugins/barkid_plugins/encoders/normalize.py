@@ -32,5 +32,5 @@ class Normalize(Encoder):
             values = np.copysign(np.abs(values) ** self.power, values)
         if self.norm == "none":
             return values
-        length = np.linalg.norm(values, ord=1 if self.norm == "l1" else 2, axis=1, keepdims=True)
-        return values / np.where(length > 0, length, 1)
+        length = np.abs(values).sum(axis=1) if self.norm == "l1" else np.sqrt(np.vecdot(values, values))
+        return values / np.where(length > 0, length, 1)[:, None]

@@ -1,17 +1,10 @@
-"""Time `kdes` beside its formula, worked patch by patch in NumPy, on one thread.
+"""Kernel descriptors by their formula, patch by patch in NumPy. The tests hold `kdes` equal to it."""
 
-The tests hold `kdes` equal to the same `formula`.
-"""
-
-import argparse
-import time
-import timeit
-from functools import partial, reduce
+from functools import reduce
 from itertools import product
 
 import cv2
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from barkid_plugins.descriptors._kdes_basis import Axis, spectrum
 from barkid_plugins.descriptors.kdes import Kdes
@@ -72,26 +65,3 @@ def formula(image, attribute, vectors, stride=8):
         phi = gaussian(points, values[patch].reshape(256, -1), gamma) @ (weight[:, None] * places)
         features.append(phi.ravel() @ vectors)
     return np.array(features)
-
-
-def milliseconds(work, repeat):
-    return 1000 * min(timeit.repeat(work, timer=time.process_time, number=1, repeat=repeat))
-
-
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("photo", help="it is resized to 300×225")
-    photo = cv2.imread(parser.parse_args().photo)
-    image = cv2.cvtColor(cv2.resize(photo, (300, 225), interpolation=cv2.INTER_AREA), cv2.COLOR_BGR2RGB)
-    mask = np.ones(image.shape[:2], dtype=bool)
-    cv2.setNumThreads(1)
-    threadpool_limits(1)
-    print("| attribute | the formula, ms | `kdes`, ms | ratio |\n|---|---|---|---|")
-    for attribute in ATTRIBUTES:
-        slow = milliseconds(partial(formula, image, attribute, eigenvectors(attribute)), 3)
-        fast = milliseconds(partial(Kdes(attribute=attribute).describe, image, mask), 20)
-        print(f"| {attribute} | {slow:.0f} | {fast:.1f} | {slow / fast:.0f}x |")
-
-
-if __name__ == "__main__":
-    main()

@@ -1,0 +1,69 @@
+"""What `barkid identify` with `bark` costs each part of a Dask cluster, here all on loopback."""
+
+import json
+import resource
+import subprocess
+import sys
+from contextlib import ExitStack
+
+import distributed
+import psutil
+from workshop import print_table
+
+from barkid.parallel import all_cores
+
+PHONE_PHOTOS = 400
+
+
+def report(shop):
+    model = shop.model("bark")
+    with ExitStack() as stack:
+
+        def start(*arguments):
+            local = "--host=127.0.0.1", "--no-dashboard", "--dashboard-address=127.0.0.1:0"
+            call = [sys.executable, "-m", "dask", *arguments, *local, f"--scheduler-file={contact}"]
+            process = stack.enter_context(subprocess.Popen(call, stderr=subprocess.DEVNULL, cwd=shop.folder))
+            stack.callback(process.kill)
+            return psutil.Process(process.pid)
+
+        contact = shop.empty_folder() / "scheduler.json"
+        scheduler = start("scheduler", "--port=0")
+        workers = [start("worker", "--no-nanny", "--nthreads=1") for _ in range(all_cores())]
+        with distributed.Client(scheduler_file=str(contact)) as client:
+            client.wait_for_workers(len(workers))
+        address = json.loads(contact.read_text())["address"]
+
+        def spent():
+            """Processor seconds so far: of the workers, of the scheduler, and of the commands that have ended."""
+            ended = resource.getrusage(resource.RUSAGE_CHILDREN)
+            return [
+                *(sum(sum(each.cpu_times()[:2]) for each in part) for part in (workers, [scheduler])),
+                sum(ended[:2]),
+            ]
+
+        def identify(photos):
+            manifest, before = shop.write_manifest("listed", [{"path": photo} for photo in photos]), spent()
+            run = shop.barkid("identify", "-m", model, manifest, "--format=jsonl", "--scheduler", address)
+            return [run.seconds, *(after - earlier for after, earlier in zip(spent(), before, strict=True))]
+
+        def row(name, photos):
+            start_up, whole = identify(photos[:1]), identify(photos)
+            kilobytes = sum(photo.stat().st_size for photo in photos) / len(photos) / 1000
+            return (
+                name,
+                kilobytes,
+                *(1000 * (b - a) / (len(photos) - 1) for a, b in zip(start_up, whole, strict=True)),
+            )
+
+        identify(shop.barks[:50])
+        print_table(
+            [
+                "photo",
+                "kB",
+                "ms, by the clock",
+                "processor ms on a worker",
+                "on the scheduler",
+                "in the command",
+            ],
+            [row("224×224", shop.barks), row("phone", [shop.phone] * PHONE_PHOTOS)],
+        )

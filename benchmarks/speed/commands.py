@@ -1,0 +1,107 @@
+"""Whole jobs beside their alternatives, on all cores, through the command line and Python."""
+
+import time
+from functools import partial
+from statistics import median
+
+import cv2
+import dinov2_probe
+import lbp_grid_search
+import numpy as np
+import resnet18
+import torch
+import transformers
+from workshop import figure, print_table, quickest
+
+import barkid
+from barkid.parallel import Pool, all_cores
+from barkid.recipes.recipe import ANY_ORGAN
+from barkid_plugins.descriptors._backbone import has_bfloat16
+
+DEEP_PHOTOS = 128
+
+
+def report(shop):
+    shop.compile_libraries()
+    print_table(["work", "barkid", "beside", "it takes", "times as fast"], races(shop))
+    print_table(["one `identify`", "seconds", 'times `python -c "import numpy, cv2"`'], start_ups(shop))
+
+
+def race(work, ours, peer, theirs, unit):
+    scale = {"s": 1, "ms": 1000}[unit]
+    return work, f"{figure(scale * ours)} {unit}", peer, f"{figure(scale * theirs)} {unit}", theirs / ours
+
+
+def races(shop):
+    theirs = shop.python(lbp_grid_search.__file__, shop.manifest, "--workers", all_cores()).seconds
+    evaluate = partial(shop.barkid, "evaluate", shop.manifest, "-r", "lcolbp", cache=shop.empty_folder())
+    for cache in ("empty", "warm"):
+        work = f"`evaluate -r lcolbp`, {cache} cache"
+        yield race(work, evaluate().seconds, "scikit-image and `GridSearchCV(SVC)`", theirs, "s")
+
+    extract = partial(shop.barkid, "extract", shop.manifest, "-r", "bark", "-o", shop.folder / "x.npz")
+    yield race(
+        f"`extract -r bark`, {all_cores()} cores", extract().seconds, "one core", extract("-j1").seconds, "s"
+    )
+
+    yield deep(shop.barks[:DEEP_PHOTOS])
+
+    torch.set_num_threads(all_cores())
+    network = resnet18.pretrained(101)
+    resnet18.score(network, shop.barks[:64])
+    theirs = seconds(resnet18.score, network, shop.barks) / len(shop.barks)
+    for recipe in ("bark", "bark-tiny"):
+        path = shop.model(recipe)
+        batches = {
+            "command line": shop.barkid(
+                "identify", "-m", path, shop.data / "bark101", "--format=jsonl"
+            ).seconds,
+            **{
+                f"Python, {scheduler}": seconds(
+                    list, barkid.load(path).identify_many(shop.barks, scheduler=scheduler)
+                )
+                for scheduler in ("processes", "threads")
+            },
+        }
+        for route, taken in batches.items():
+            yield race(
+                f"`{recipe}`, a photo of a batch: {route}", taken / len(shop.barks), "ResNet-18", theirs, "ms"
+            )
+
+    model = barkid.load(shop.model("bark"))
+    ours, theirs = quickest(partial(model.identify, shop.phone), partial(cv2.imread, shop.phone))
+    yield race("`bark` on the phone photo, model loaded", ours, "`cv2.imread` alone", theirs, "ms")
+
+
+def deep(paths):
+    descriptor = barkid.load_recipe("bark-deep").chains[ANY_ORGAN].features["deep"].descriptor
+    torch.set_num_threads(1)
+    descriptor, mask = descriptor.pinned(), np.ones((resnet18.SIDE,) * 2, dtype=bool)
+    ours = seconds(
+        list, Pool.of(None).map(lambda path: descriptor.describe(resnet18.read(path), mask), paths)
+    )
+    torch.set_num_threads(all_cores())
+    network = transformers.AutoModel.from_pretrained(descriptor.model, dtype=torch.float32)
+    theirs = seconds(dinov2_probe.class_tokens, network, paths)
+    work = f"the deep descriptor, in {'bfloat16' if has_bfloat16() else 'float32'}"
+    return race(work, ours / len(paths), "transformers in float32", theirs / len(paths), "ms")
+
+
+def start_ups(shop):
+    ready = partial(shop.barkid, "identify", shop.phone)
+    runs = {
+        "bare": partial(shop.python, "-c", "import numpy, cv2"),
+        "`bark`": partial(ready, "-m", shop.model("bark")),
+        "the ready model, which needs numba": ready,
+    }
+    rounds = [[run().seconds for run in runs.values()] for _ in range(11)]
+    taken = dict(zip(runs, map(median, zip(*rounds, strict=True)), strict=True))
+    taken["the same, first run after installing"] = ready(NUMBA_CACHE_DIR=shop.empty_folder()).seconds
+    bare = taken.pop("bare")
+    return [(name, each, each / bare) for name, each in taken.items()]
+
+
+def seconds(work, *arguments):
+    start = time.perf_counter()
+    work(*arguments)
+    return time.perf_counter() - start
