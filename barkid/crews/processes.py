@@ -16,6 +16,7 @@ import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from itertools import islice
+from operator import length_hint
 from pathlib import Path
 from queue import Empty, SimpleQueue
 from typing import Any
@@ -26,7 +27,7 @@ from barkid.parallel import ONE_THREAD_EACH, Pool, all_cores
 log = logging.getLogger("barkid")
 
 START_AFTER_SECONDS, START_AFTER_TASKS = 0.4, 8
-"""Of work in this process. Starting another costs about as much, so a short run starts none."""
+"""Of work in this process, done or in sight. Starting another costs about as much, so a short run starts none."""
 
 _SECONDS_A_BUNDLE = 0.15
 
@@ -52,13 +53,18 @@ class Processes(Crew):
             return
         pace, remaining = Pace(_SECONDS_A_BUNDLE), iter(tasks)
 
+        def next_bundle() -> list[T]:
+            # The last ones shrink, so that all workers finish together.
+            share = length_hint(remaining, sys.maxsize) // (2 * self.pool.workers) + 1
+            return list(islice(remaining, min(pace.tasks, share)))
+
         def timed(bundle: Sequence[T]) -> list[R]:
             start = time.perf_counter()
-            results = self._run(job, bundle)
+            results = self._run(job, bundle, to_come=length_hint(remaining))
             pace.note(len(bundle), time.perf_counter() - start)
             return results
 
-        for results in self.pool.map(timed, iter(lambda: list(islice(remaining, pace.tasks)), [])):
+        for results in self.pool.map(timed, iter(next_bundle, [])):
             yield from results
 
     def run(self, job: Job[T, R], task: T) -> R:
@@ -70,7 +76,7 @@ class Processes(Crew):
             for process in self._started:
                 process.stop()
 
-    def _run(self, job: Job[T, R], tasks: Sequence[T]) -> list[R]:
+    def _run(self, job: Job[T, R], tasks: Sequence[T], to_come: int = 0) -> list[R]:
         with suppress(Empty):
             if (results := self._hand_over(self._idle.get_nowait(), job, tasks)) is not None:
                 return results
@@ -79,7 +85,8 @@ class Processes(Crew):
         with self._lock:
             self._seconds += time.perf_counter() - start
             self._tasks += len(tasks)
-            if self._seconds >= START_AFTER_SECONDS and self._tasks >= START_AFTER_TASKS:
+            in_sight = self._seconds / self._tasks * to_come / 4  # the first tasks are the slowest by far
+            if self._seconds + in_sight >= START_AFTER_SECONDS and self._tasks >= START_AFTER_TASKS:
                 self._start(job)
         return results
 

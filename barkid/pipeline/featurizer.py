@@ -108,7 +108,7 @@ def _fit_head(branch: Branch, rows: Rows, bench: Bench) -> Head:
 
     def read(chosen: Sequence[int], keep: Callable[[int, Feature], Any]) -> Iterator[Any]:
         job = PhotoJob(partial(_read_row, Head(branch, states), keep), bench, uses=branch)
-        return job.map((row, rows.photos[row]) for row in chosen)
+        return job.map([(row, rows.photos[row]) for row in chosen])
 
     for encoder in branch.head:
         # The training rows are in the token, so nothing fitted passes from one fold to another.
@@ -190,7 +190,7 @@ def run_heads_on_all(
     parts: dict[str, Vectors] = {}
     empty_mask, blank = np.zeros((2, len(photos)), dtype=bool)
     starts = range(0, len(photos), step)
-    tasks = (list(zip(photos[at : at + step], views[at : at + step], strict=True)) for at in starts)
+    tasks = [list(zip(photos[at : at + step], views[at : at + step], strict=True)) for at in starts]
     for start, raw in zip(starts, job.map(tasks), strict=True):
         done = slice(start, start + step)
         empty_mask[done], blank[done] = raw.empty_mask, raw.blank
