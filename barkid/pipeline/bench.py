@@ -17,7 +17,7 @@ from barkid.data.records import Photo
 from barkid.errors import BarkidError
 from barkid.files import StrPath
 from barkid.parallel import Pool, Progress
-from barkid.pipeline.cache import Cache, cache_key
+from barkid.pipeline.cache import Allowance, Cache, cache_key
 from barkid.recipes.parameters import as_table, components_in
 from barkid.recipes.recipe import Branch
 from barkid.recipes.registry import Registry, default_registry
@@ -66,6 +66,7 @@ class Bench:
     scratch: Cache | None = None
     seconds: dict[str, list[float]] | None = None
     memo: Memo | None = None
+    pictures: Allowance = attrs.field(factory=Allowance)
     digests: "WeakKeyDictionary[Photo, tuple[str, str | None]]" = attrs.field(factory=WeakKeyDictionary)
     _identities: dict[int, tuple[Component, str]] = attrs.field(factory=dict)
 

@@ -94,6 +94,20 @@ class Cache:
         self._room = (self.max_bytes - total) // self.sharers
 
 
+class Allowance:
+    """Counts the large entries that a run uses, and lets them have half of a cache.
+
+    Any more would push out the run's own first entries before its next pass reached them.
+    """
+
+    def __init__(self) -> None:
+        self._used = 0
+
+    def admits(self, size: int, cache: Cache | None) -> bool:
+        self._used += size
+        return cache is not None and self._used <= cache.max_bytes / (2 * cache.sharers)
+
+
 def _seal(key: str, body: bytes) -> bytes:
     return zlib.crc32(body, zlib.crc32(key.encode())).to_bytes(_SEAL_BYTES)
 

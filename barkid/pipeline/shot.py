@@ -49,7 +49,7 @@ class Shot:
             known[self.photo] = digest(self._content), None if mask is None else digest(mask)
         return known[self.photo]
 
-    def _store(self, lasting: bool) -> Cache | None:
+    def _store(self, lasting: bool = True) -> Cache | None:
         return (self.bench.cache if lasting else None) or self.bench.scratch
 
     def recall(self, *what: Any, lasting: bool = True) -> dict[str, Array] | None:
@@ -74,12 +74,10 @@ class Shot:
             picture = Picture(kept["pixels"], kept.get("visible"), reduced=True, taken=taken)
         else:
             picture = decode(self._content, self.photo.name, side)
-            if picture.reduced:  # a small photo decodes as fast as the cache reads
-                self.keep(
-                    _arrays(pixels=picture.pixels, visible=picture.visible, taken=picture.taken),
-                    "picture",
-                    side,
-                )
+        # A photo that was not reduced decodes as fast as the cache reads.
+        if picture.reduced and self.bench.pictures.admits(picture.pixels.nbytes, self._store()) and not kept:
+            arrays = _arrays(pixels=picture.pixels, visible=picture.visible, taken=picture.taken)
+            self.keep(arrays, "picture", side)
         return self._pictures.setdefault(side, picture)
 
     def fingerprint(self) -> Fingerprint:

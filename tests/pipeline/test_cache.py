@@ -38,15 +38,32 @@ def test_a_new_version_of_a_descriptor_misses_the_cache(tmp_path, monkeypatch):
     assert described(DATA, cache=tmp_path) == 12
 
 
-def test_after_photos_are_added_only_the_new_ones_are_decoded(tmp_path, monkeypatch):
-    def large(species, seed):
-        Image.fromarray(toys.picture(BARKS[species], seed, size=600)).save(file := io.BytesIO(), "JPEG")
-        return barkid.Photo(file.getvalue(), f"{species} {seed}", species=species, tree=str(seed))
+def large(species, seed):
+    Image.fromarray(toys.picture(BARKS[species], seed, size=600)).save(file := io.BytesIO(), "JPEG")
+    return barkid.Photo(file.getvalue(), f"{species} {seed}", species=species, tree=str(seed))
 
-    decoded, decode = [], shot.decode
+
+@pytest.fixture
+def decoded(monkeypatch):
+    names, decode = [], shot.decode
     monkeypatch.setattr(
-        shot, "decode", lambda content, name, side: decoded.append(name) or decode(content, name, side)
+        shot, "decode", lambda content, name, side: names.append(name) or decode(content, name, side)
     )
+    return names
+
+
+def test_photos_that_outgrow_the_cache_do_not_push_their_own_work_out(tmp_path, monkeypatch, decoded):
+    monkeypatch.setenv("BARKID_CACHE_GB", "0.0035")  # room for four reduced pictures
+    data = toys.data([large(species, seed) for species in BARKS for seed in range(4)])
+    assert described(data, cache=tmp_path) == 12
+    decoded.clear()
+    assert described(data, cache=tmp_path) == 0
+    assert not decoded
+    described(data, "size=16", cache=tmp_path)
+    assert decoded == [photo.name for photo in data.photos[2:]]
+
+
+def test_after_photos_are_added_only_the_new_ones_are_decoded(tmp_path, decoded):
     old, new = toys.data([large(species, 0) for species in BARKS]), toys.data([large("Acer rubrum", 1)])
     recipe = toys.recipe("toy-local")  # reads each photo several times, and its descriptor is never cached
     barkid.train(old, recipe, cache=tmp_path, workers=1)
