@@ -136,6 +136,9 @@ class Classifier(Component, ABC):
     scores: ClassVar[Literal["margin", "probability", "log-probability"]] = "margin"
     """What the scores mean. Higher is always likelier."""
 
+    def check_rows(self, count: int) -> None:
+        """Warn, or raise DataError, if so many training rows would cost too much. No photo is described yet."""
+
     @abstractmethod
     def fit(self, training: Labelled) -> State:
         """Learn from two or more species, any of which may have a single row."""

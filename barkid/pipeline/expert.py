@@ -65,6 +65,8 @@ def fit_featurizer(chain: Chain, rows: Rows, bench: Bench) -> tuple[Featurizer, 
 def fit_expert(
     chain: Chain, rows: Rows, species: tuple[str, ...], bench: Bench, *, calibrated: bool
 ) -> Fitted:
+    with bench.registry.blaming(chain.classifier):
+        chain.classifier.check_rows(len(rows.labels))
     featurizer, raw, parts = fit_featurizer(chain, rows, bench)
     originals = np.flatnonzero(rows.original)
     empty_masks = int(raw.empty_mask[originals].sum())

@@ -1,3 +1,4 @@
+import logging
 from typing import Literal
 
 import attrs
@@ -6,6 +7,8 @@ from attrs.validators import ge, le
 
 from barkid import Array, Classifier, Labelled, State
 from barkid_plugins.classifiers._distances import slices, squared_distances
+
+_MANY_ROWS = 15_000
 
 
 @attrs.frozen(kw_only=True)
@@ -23,6 +26,13 @@ class Knn(Classifier):
 
     k: int = attrs.field(default=1, validator=[ge(1), le(1000)])
     distance: Literal["l1", "l2"] = "l1"
+
+    def check_rows(self, count: int) -> None:
+        if count > _MANY_ROWS:
+            logging.getLogger("barkid").warning(
+                f"knn compares all pairs of its {count:,} training rows to calibrate, which can take hours. "
+                "The time of the classifier ridge (--set classifier=ridge) grows only with their number."
+            )
 
     def fit(self, training: Labelled) -> State:
         return {"vectors": training.vectors, "labels": training.labels}

@@ -50,16 +50,19 @@ class Ridge(Classifier):
     balance_trees: float = attrs.field(default=0.5, validator=[ge(0), le(1)])
     discriminant: bool = False
 
+    def check_rows(self, count: int) -> None:
+        if self.kernel == "rbf" and count > MOST_KERNEL_ROWS:
+            raise DataError(
+                f"Kernel ridge compares all pairs of training rows, and {count:,} is past its limit of "
+                f'{MOST_KERNEL_ROWS:,}. Set the classifier\'s kernel to "linear", which takes any number.'
+            )
+
     def fit(self, training: Labelled) -> State:
         return self.fit_with_held_out(training)[0]
 
     def fit_with_held_out(self, training: Labelled) -> tuple[State, Array]:
         vectors, labels = np.asarray(training.vectors, dtype=np.float32), training.labels
-        if self.kernel == "rbf" and len(labels) > MOST_KERNEL_ROWS:
-            raise DataError(
-                f"Kernel ridge compares all pairs of training rows, and {len(labels):,} is past its limit of "
-                f'{MOST_KERNEL_ROWS:,}. Set the classifier\'s kernel to "linear", which takes any number.'
-            )
+        self.check_rows(len(labels))
         targets = Targets(labels, self._row_weights(training.trees))
         mean = targets.mean(vectors)
         if self.kernel == "linear":

@@ -51,6 +51,14 @@ class Svm(Classifier):
         if self.kernel == "linear" and self.gamma is not None:
             raise ValueError("a linear kernel has no 'gamma': remove it, or set kernel = \"rbf\"")
 
+    def check_rows(self, count: int) -> None:
+        if count > self.max_rows:
+            raise DataError(
+                f"The time and memory of svm grow with the square of its training rows, and {count:,} are "
+                f"over its limit of {self.max_rows:,}. Use the classifier ridge (--set classifier=ridge), or "
+                "raise classifier.max_rows."
+            )
+
     def fit(self, training: Labelled) -> State:
         problem = _Problem(self, training)
         settings = problem.settings()
@@ -93,12 +101,7 @@ class _Problem:
     """The training rows, compared with each other once for every fold and setting."""
 
     def __init__(self, svm: Svm, training: Labelled) -> None:
-        if (rows := len(training.labels)) > svm.max_rows:
-            raise DataError(
-                f"The time and memory of svm grow with the square of its training rows, and {rows:,} are "
-                f"over its limit of {svm.max_rows:,}. Use the classifier ridge (--set classifier=ridge), or "
-                "raise classifier.max_rows."
-            )
+        svm.check_rows(len(training.labels))
         self.svm, self.training = svm, training
         self.centre = training.vectors.mean(axis=0, dtype=np.float64).astype(np.float32)
         self.compared = svm.compare(training.vectors, training.vectors, self.centre)
