@@ -1,10 +1,12 @@
+import attrs
 import numpy as np
 import pytest
 from sklearn.linear_model import Ridge as LinearRidge
 from sklearn.metrics.pairwise import rbf_kernel
 
 from barkid import DataError, Labelled
-from barkid_plugins.classifiers import ridge
+from barkid.parallel import Pool
+from barkid_plugins.classifiers import _ridge_path, ridge
 from barkid_plugins.classifiers.ridge import Ridge
 
 
@@ -78,6 +80,16 @@ def test_the_discriminant_equals_refits_with_and_without_each_tree(length):
     np.testing.assert_allclose(classifier.score(vectors, state), scores(slice(None), vectors), atol=3e-4)
     for own in training.trees == np.unique(training.trees)[:, None]:
         np.testing.assert_allclose(held_out[own], scores(~own, vectors[own]), atol=3e-4)
+
+
+@pytest.mark.parametrize("length", [6, 2500])
+def test_products_are_summed_in_strips_side_by_side(monkeypatch, length):
+    monkeypatch.setattr(_ridge_path, "_STRIP", 4)
+    training, classifier = attrs.evolve(forest(length), pool=Pool(3)), Ridge(penalties=(1.0,))
+    expected = reference("linear", training, slice(None), training.vectors, 1.0)
+    np.testing.assert_allclose(
+        classifier.score(training.vectors, classifier.fit(training)), expected, atol=3e-4
+    )
 
 
 def test_many_rows_are_summed_in_blocks_and_tuned_on_a_sample(monkeypatch):

@@ -7,8 +7,9 @@ import attrs
 import numpy as np
 
 from barkid import Array
+from barkid_plugins.classifiers._machines import Map
 
-_BLOCK = 2048
+_BLOCK, _STRIP = 2048, 512
 _SHRINKAGE = 0.05
 
 
@@ -128,18 +129,30 @@ def dual_path(centred_kernel: Array, targets: Targets) -> RidgePath:
     )
 
 
-def linear_path(vectors: Array, mean: Array, targets: Targets) -> RidgePath:
+def linear_path(vectors: Array, mean: Array, targets: Targets, map_: Map) -> RidgePath:
     """In whichever form is smaller. Its solution always has a coefficient for each feature."""
-    return (_from_rows if len(vectors) < len(mean) else _from_features)(vectors, mean, targets)
+    if len(vectors) < len(mean):
+        return _from_rows(vectors, mean, targets, map_)
+    return _from_features(vectors, mean, targets, map_)
 
 
-def _from_rows(vectors: Array, mean: Array, targets: Targets) -> RidgePath:
+def _add_products(products: Array, columns: Array, map_: Map) -> None:
+    """Add those of all pairs of columns to the upper triangle, which is all that the decomposition reads."""
+
+    def add(start: int) -> None:
+        strip = slice(start, start + _STRIP)
+        products[strip, start:] += columns[:, strip].T @ columns[:, start:]
+
+    list(map_(add, range(0, len(products), _STRIP)))
+
+
+def _from_rows(vectors: Array, mean: Array, targets: Targets, map_: Map) -> RidgePath:
     def centred_columns() -> Iterator[Array]:
         return (vectors[:, at : at + _BLOCK] - mean[at : at + _BLOCK] for at in range(0, len(mean), _BLOCK))
 
     products = np.zeros((len(vectors), len(vectors)), dtype=np.float32)
     for block in centred_columns():
-        products += block @ block.T
+        _add_products(products, block.T, map_)
     dual = dual_path(products, targets)
 
     def solution(penalty: float) -> Array:
@@ -149,7 +162,7 @@ def _from_rows(vectors: Array, mean: Array, targets: Targets) -> RidgePath:
     return attrs.evolve(dual, solution=solution)
 
 
-def _from_features(vectors: Array, mean: Array, targets: Targets) -> RidgePath:
+def _from_features(vectors: Array, mean: Array, targets: Targets, map_: Map) -> RidgePath:
     def centred(rows: Array | slice) -> Array:
         return (vectors[rows] - mean) * targets.roots[rows]
 
@@ -157,7 +170,7 @@ def _from_features(vectors: Array, mean: Array, targets: Targets) -> RidgePath:
     with_targets = np.zeros((len(mean), len(targets.shares)), dtype=np.float32)
     for rows in row_blocks(len(vectors)):
         block = centred(rows)
-        products += block.T @ block
+        _add_products(products, block, map_)
         with_targets += block.T @ targets.centred(rows)
     eigenvalues, axes = _decomposed(products)
     moments = axes.T @ with_targets

@@ -66,7 +66,9 @@ class Ridge(Classifier):
         targets = Targets(labels, self._row_weights(training.trees))
         mean = targets.mean(vectors)
         if self.kernel == "linear":
-            coefficients, offsets, held_out = self._tune(linear_path(vectors, mean, targets), training)
+            coefficients, offsets, held_out = self._tune(
+                linear_path(vectors, mean, targets, training.pool.map), training
+            )
             state = quantized(coefficients)
             return {**state, "offsets": offsets - times_quantized(mean[None], state)[0]}, held_out
         centred = vectors - mean
