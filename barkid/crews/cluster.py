@@ -1,4 +1,8 @@
-"""Work on a Dask cluster. Everything travels in the messages, so its workers need no shared disk."""
+"""Work on a Dask cluster. Its workers need no shared disk.
+
+Files are first only named, as a network carries photos more slowly than a few workers get through them. Once a
+worker lacks one, they all travel in the messages.
+"""
 
 import logging
 import pickle
@@ -8,13 +12,14 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from functools import lru_cache, partial
+from itertools import chain
 from typing import Any, Generic
 
 import attrs
 import dask
 import distributed
 
-from barkid.crews.crew import Crew, Job, Pace, R, Runner, T
+from barkid.crews.crew import Crew, Job, Pace, R, Runner, T, UnseenFileError
 from barkid.errors import BarkidError, ClusterError
 from barkid.parallel import Pool
 
@@ -31,9 +36,10 @@ _LOOK_EVERY_SECONDS = 2
 
 
 @attrs.define
-class _Bundle(Generic[R]):
-    """Tasks sent as one. With no messages, `here` stands for a task that could not be sent."""
+class _Bundle(Generic[T, R]):
+    """Tasks sent as one. `here` stands for the last, if it could not be sent."""
 
+    tasks: list[T] = attrs.field(factory=list)
     readers: list[Callable[[bytes], R]] = attrs.field(factory=list)
     size: int = 0
     future: Any = None
@@ -54,31 +60,41 @@ class Cluster(Crew):
                 "Start one with `dask scheduler`, and give the address that it prints."
             ) from error
         self._threads, self._counted = 0, -float("inf")
+        self._sends_files = False
 
     def map(self, job: Job[T, R], tasks: Iterable[T]) -> Iterator[R]:
         # Unlike scattered data, the outcome of a task outlives the workers that hold it.
         packed = self._submit(bytes, job.packed(far=True))
-        pace = Pace(_SECONDS_A_BUNDLE)
-        pending: deque[_Bundle[R]] = deque()
-        for bundle in self._send(job, packed, tasks, pace):
-            pending.append(bundle)
-            while (
-                len(pending) > _BUNDLES_A_THREAD * self._count_threads()
-                or sum(each.size for each in pending) > _BYTES_UNDER_WAY
-            ):
-                yield from self._receive(pending.popleft(), pace)
-        while pending:
-            yield from self._receive(pending.popleft(), pace)
+        pace, remaining = Pace(_SECONDS_A_BUNDLE), iter(tasks)
+        pending: deque[_Bundle[T, R]] = deque()
+        try:
+            for bundle in self._send(job, packed, remaining, pace):
+                pending.append(bundle)
+                while (
+                    len(pending) > _BUNDLES_A_THREAD * self._count_threads()
+                    or sum(each.size for each in pending) > _BYTES_UNDER_WAY
+                ):
+                    yield from self._receive(pending, pace)
+            while pending:
+                yield from self._receive(pending, pace)
+        except UnseenFileError:
+            log.info(
+                "A worker cannot read the photos at their paths here, so they are sent over the network."
+            )
+            self._sends_files = True
+            yield from self.map(job, chain(*(bundle.tasks for bundle in pending), remaining))
 
     def close(self) -> None:
         self._client.close()
 
-    def _send(self, job: Job[T, R], packed: Any, tasks: Iterable[T], pace: Pace) -> Iterator[_Bundle[R]]:
-        remaining = iter(tasks)
+    def _send(
+        self, job: Job[T, R], packed: Any, remaining: Iterator[T], pace: Pace
+    ) -> Iterator[_Bundle[T, R]]:
         while True:
-            bundle, messages = _Bundle[R](), []
+            bundle, messages = _Bundle[T, R](), []
             for task in remaining:
-                if (sent := job.message(task, far=True)) is None:
+                bundle.tasks.append(task)
+                if (sent := job.message(task, far=True, whole=self._sends_files)) is None:
                     bundle.here = partial(job.run, task)
                     break
                 messages.append(sent[0])
@@ -97,13 +113,17 @@ class Cluster(Crew):
         with self._reporting(), dask.config.set(large):
             return self._client.submit(function, *arguments, pure=False)
 
-    def _receive(self, bundle: _Bundle[R], pace: Pace) -> Iterator[R]:
-        if bundle.future:
+    def _receive(self, pending: deque[_Bundle[T, R]], pace: Pace) -> Iterator[R]:
+        """The oldest bundle's results. If it fails, it stays pending."""
+        if (bundle := pending[0]).future:
             replies, seconds = self._result(bundle.future)
+            if replies is None:
+                raise UnseenFileError
             pace.note(len(replies), seconds)
             yield from (read(reply) for read, reply in zip(bundle.readers, replies, strict=True))
         if bundle.here:
             yield bundle.here()
+        pending.popleft()
 
     def _result(self, future: Any) -> Any:
         while True:
@@ -152,12 +172,15 @@ class Cluster(Crew):
 _opening = threading.Lock()
 
 
-def work(job: bytes, messages: list[bytes]) -> tuple[list[bytes], float]:
-    """On a worker: the replies, and the seconds that they took."""
+def work(job: bytes, messages: list[bytes]) -> tuple[list[bytes] | None, float]:
+    """On a worker: the replies, or None if it lacks a file, and the seconds that they took."""
     with _opening:
         runner = _opened(job)
     start = time.perf_counter()
-    return [runner(message) for message in messages], time.perf_counter() - start
+    try:
+        return [runner(message) for message in messages], time.perf_counter() - start
+    except UnseenFileError:  # raised, it would fill the worker's log with tracebacks
+        return None, 0.0
 
 
 @lru_cache(4)

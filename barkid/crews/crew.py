@@ -14,6 +14,10 @@ Runner = Callable[[bytes], bytes]
 """A job as a worker has it: from a task's message to its reply."""
 
 
+class UnseenFileError(Exception):
+    """From a runner: a message names a file that its machine does not have."""
+
+
 class Job(Protocol[T_contra, R_co]):
     """The same work for each of many tasks. `far` tells that the worker may not see this machine's files."""
 
@@ -27,8 +31,13 @@ class Job(Protocol[T_contra, R_co]):
     def packed(self, far: bool) -> bytes:
         """A pickled `Runner`."""
 
-    def message(self, task: T_contra, far: bool) -> tuple[bytes, Callable[[bytes], R_co]] | None:
-        """The task's message, and what reads the reply. None if it must be run in this process."""
+    def message(
+        self, task: T_contra, far: bool, whole: bool = False
+    ) -> tuple[bytes, Callable[[bytes], R_co]] | None:
+        """The task's message, and what reads the reply. None if it must be run in this process.
+
+        A `whole` message holds the files that the task needs, and any other only names them.
+        """
 
 
 class Crew:

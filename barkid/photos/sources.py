@@ -22,6 +22,7 @@ PHOTO_SUFFIXES = frozenset(
 """These pick the photos out of a folder. A photo's format is told by its content alone."""
 
 _OPEN_ARCHIVES = 8
+_STAMPED_BYTES = 4096
 _archive_lock = threading.Lock()
 
 
@@ -46,6 +47,17 @@ def read_bytes(source: Path | ZipMember) -> bytes:
             return _read_photo(file, size)
     except (OSError, ValueError) as error:
         raise Unusable(f"{getattr(error, 'strerror', None) or error}.") from error
+
+
+def stamp(path: Path) -> tuple[int, int, int] | None:
+    """What two machines compare, to tell that a path is the same file to both. None if it cannot be read."""
+    try:
+        status = _regular(path)
+        with path.open("rb") as file:
+            file.seek(max(0, status.st_size - _STAMPED_BYTES))
+            return status.st_size, int(status.st_mtime), zlib.crc32(file.read(_STAMPED_BYTES))
+    except (OSError, ValueError, Unusable):
+        return None
 
 
 def _regular(path: Path) -> os.stat_result:

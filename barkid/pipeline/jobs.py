@@ -14,10 +14,11 @@ from weakref import WeakKeyDictionary
 
 import attrs
 
+from barkid.crews.crew import UnseenFileError
 from barkid.data.records import Photo
 from barkid.errors import PhotoError
 from barkid.photos.loader import read_content
-from barkid.photos.sources import Source, ZipMember
+from barkid.photos.sources import Source, ZipMember, stamp
 from barkid.pipeline.bench import Bench, Memo
 from barkid.pipeline.cache import Cache
 from barkid.recipes.parameters import components_in
@@ -64,12 +65,15 @@ class PhotoJob(Generic[T, R]):
             self._packed[far] = pack(runner, bench.registry)
         return self._packed[far]
 
-    def message(self, task: T, far: bool) -> tuple[bytes, Callable[[bytes], R]] | None:
+    def message(self, task: T, far: bool, whole: bool = False) -> tuple[bytes, Callable[[bytes], R]] | None:
         bench, photos = self.bench, dict[Photo, int]()
         packed_task = _dumps(task, photos)
         try:
-            stand_ins = [_stand_in(photo, far) for photo in photos]
+            stand_ins = [_stand_in(photo, whole) for photo in photos]
         except PhotoError:
+            return None
+        stamps = {str(path): stamp(path) for path in _files(stand_ins)} if far else {}
+        if None in stamps.values():
             return None
         keys = [(token, photo, view) for photo in photos for token, view in self.recalls]
         known = _Learned(
@@ -77,9 +81,9 @@ class PhotoJob(Generic[T, R]):
             bench.memo.entries(keys) if bench.memo else None,
             None if bench.seconds is None else {},
         )
-        return pickle.dumps((stand_ins, packed_task, _dumps(known, photos))), partial(
-            self._read, list(photos)
-        )
+        # The stamps come first and apart, as another system's paths do not even unpickle.
+        parts = stamps, (stand_ins, packed_task, _dumps(known, photos))
+        return b"".join(map(pickle.dumps, parts)), partial(self._read, list(photos))
 
     def _read(self, photos: Sequence[Photo], reply: bytes) -> R:
         result, learned = _loads(reply, photos)
@@ -137,7 +141,10 @@ class _Runner:
         return Bench(registry=self.registry, seed=self.seed, cache=caches[0], scratch=caches[1])
 
     def __call__(self, message: bytes) -> bytes:
-        photos, task, packed_known = pickle.loads(message)
+        parts = io.BytesIO(message)
+        if any(stamp(Path(path)) != expected for path, expected in pickle.load(parts).items()):
+            raise UnseenFileError
+        photos, task, packed_known = pickle.load(parts)
         known: _Learned = _loads(packed_known, photos)
         memo = Memo()
         bench = attrs.evolve(
@@ -153,13 +160,13 @@ class _Runner:
         return _dumps((result, learned), {photo: at for at, photo in enumerate(photos)})
 
 
-def _stand_in(photo: Photo, far: bool) -> Photo:
+def _stand_in(photo: Photo, whole: bool) -> Photo:
     """What a worker needs to know of a photo."""
 
     def reachable(source: Source, name: str) -> Source:
-        if isinstance(source, Path) and not far:
+        if isinstance(source, Path) and not whole:
             return source.absolute()
-        if isinstance(source, ZipMember) and not far:
+        if isinstance(source, ZipMember) and not whole:
             return ZipMember(source.archive.absolute(), source.member)
         return read_content(source, name)
 
@@ -167,6 +174,15 @@ def _stand_in(photo: Photo, far: bool) -> Photo:
     return Photo(
         reachable(photo.source, photo.name), photo.name, organ=photo.organ, type=photo.type, mask=mask
     )
+
+
+def _files(photos: Iterable[Photo]) -> set[Path]:
+    sources = (source for photo in photos for source in (photo.source, photo.mask))
+    return {
+        each.archive if isinstance(each, ZipMember) else each
+        for each in sources
+        if isinstance(each, Path | ZipMember)
+    }
 
 
 class _Pickler(pickle.Pickler):

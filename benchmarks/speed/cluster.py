@@ -4,7 +4,8 @@ import json
 import resource
 import subprocess
 import sys
-from contextlib import ExitStack
+from contextlib import ExitStack, chdir
+from pathlib import Path
 
 import distributed
 import psutil
@@ -12,7 +13,7 @@ from workshop import print_table
 
 from barkid.parallel import all_cores
 
-PHONE_PHOTOS = 400
+PHONE_PHOTOS = 600
 
 
 def report(shop):
@@ -56,6 +57,14 @@ def report(shop):
             )
 
         identify(shop.barks[:50])
+        rows = []
+        with chdir(shop.data):
+            # /proc/self/cwd is another folder to the workers, which must therefore be sent the photos.
+            for way, root in (("read by the workers", shop.data), ("sent", Path("/proc/self/cwd"))):
+                for name, photos in (("224×224", shop.barks), ("phone", [shop.phone] * PHONE_PHOTOS)):
+                    rows.append(
+                        row(f"{name}, {way}", [root / photo.relative_to(shop.data) for photo in photos])
+                    )
         print_table(
             [
                 "photo",
@@ -65,5 +74,5 @@ def report(shop):
                 "on the scheduler",
                 "in the command",
             ],
-            [row("224×224", shop.barks), row("phone", [shop.phone] * PHONE_PHOTOS)],
+            rows,
         )

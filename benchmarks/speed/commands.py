@@ -39,10 +39,13 @@ def races(shop):
         work = f"`evaluate -r lcolbp`, {cache} cache"
         yield race(work, evaluate().seconds, "scikit-image and `GridSearchCV(SVC)`", theirs, "s")
 
-    extract = partial(shop.barkid, "extract", shop.manifest, "-r", "bark", "-o", shop.folder / "x.npz")
-    yield race(
-        f"`extract -r bark`, {all_cores()} cores", extract().seconds, "one core", extract("-j1").seconds, "s"
-    )
+    for what, given in (
+        ("`extract -r bark`, which fits", "-rbark"),
+        ("`extract -m`", f"-m{shop.model('bark')}"),
+    ):
+        extract = partial(shop.barkid, "extract", shop.manifest, given, "-o", shop.folder / "x.npz")
+        ours, theirs = np.min([(extract().seconds, extract("-j1").seconds) for _ in range(3)], axis=0)
+        yield race(f"{what}, on {all_cores()} cores", ours, "one core", theirs, "s")
 
     yield deep(shop.barks[:DEEP_PHOTOS])
 

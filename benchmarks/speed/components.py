@@ -4,6 +4,7 @@ Memory is the peak of the arrays that a call makes, without what OpenCV, numba a
 """
 
 import tracemalloc
+import warnings
 from functools import partial
 
 import cv2
@@ -43,6 +44,7 @@ def whole(image):
 
 def report(shop):
     torch.set_num_threads(1)
+    warnings.filterwarnings("ignore", module="sklearn")  # its default classifier stops at 100 steps
     print_table(["component", "ms at 224×224", "MB", "ms at {}×{}".format(*PHONE), "MB"], on_pictures(shop))
     print_table(["component", "fitted on", "ms to fit", "MB", "ms for one photo", "MB"], learning(shop))
 

@@ -7,6 +7,7 @@ import socket
 import subprocess
 import sys
 from contextlib import ExitStack
+from itertools import cycle, islice
 from pathlib import Path
 
 import attrs
@@ -115,6 +116,44 @@ def test_every_command_gives_the_local_answers(cluster, drawn, tmp_path, monkeyp
         ]
 
     assert outputs("--scheduler", cluster.address) == outputs("-j1")
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it needs /proc")
+@pytest.mark.parametrize("workers_have", ["the same", "nothing", "all but the last", "other photos"])
+def test_photos_are_sent_only_if_the_workers_lack_them(
+    cluster, drawn, tmp_path, monkeypatch, caplog, workers_have
+):
+    monkeypatch.chdir(tmp_path)
+    name = tmp_path.name
+    shutil.copytree(drawn, name)
+    photos = [
+        Path("/proc/self/cwd") / path for path in sorted(Path(name).rglob("*.jpg"))
+    ]  # each process has its own
+    for home in cluster.folder.glob("worker-*") if workers_have != "nothing" else ():
+        *_, last = copies = sorted(shutil.copytree(name, home / name).rglob("*.jpg"))
+        if workers_have == "all but the last":
+            last.unlink()
+        for copy in copies if workers_have == "other photos" else ():
+            status = copy.stat()
+            copy.write_bytes(copy.read_bytes()[:-200] + bytes(198) + b"\xff\xd9")
+            os.utime(copy, (status.st_atime, status.st_mtime))
+    model = barkid.train(drawn, "bark-tiny")
+    photos.insert(3, tmp_path / "missing.jpg")
+    with caplog.at_level("INFO", "barkid"):
+        assert list(model.identify_many(photos, scheduler=cluster.address)) == list(
+            model.identify_many(photos)
+        )
+    assert caplog.text.count("sent over the network") == (workers_have != "the same")
+
+
+def test_a_scheduler_that_dies_in_mid_run_is_an_error(drawn, tmp_path):
+    model = barkid.train(drawn, "bark-tiny")
+    with Cluster(tmp_path, workers=1) as cluster:
+        answers = model.identify_many(cycle(drawn.rglob("*.jpg")), scheduler=cluster.address)
+        next(answers)
+        cluster.scheduler.kill()
+        with pytest.raises(barkid.ClusterError, match="Check that its scheduler runs"):
+            list(islice(answers, 10_000))
 
 
 def test_organs_masks_and_photos_in_memory_travel(cluster):
