@@ -17,6 +17,7 @@ import attrs
 from barkid.crews.crew import UnseenFileError
 from barkid.data.records import Photo
 from barkid.errors import PhotoError
+from barkid.parallel import all_cores
 from barkid.photos.loader import read_content
 from barkid.photos.sources import Source, ZipMember, stamp
 from barkid.pipeline.bench import Bench, Memo
@@ -122,7 +123,9 @@ def _settings(kept: Cache | None, far: bool) -> _CacheSettings | None:
 @cache
 def _opened_cache(settings: _CacheSettings | None) -> Cache | None:
     """One for all of a worker's jobs, as the first write to each counts the whole folder."""
-    return None if settings is None else Cache(*settings)
+    if settings is None:
+        return None
+    return Cache(*settings) if settings else Cache(sharers=all_cores())  # there, each core may have a worker
 
 
 @attrs.frozen(eq=False, slots=False)
