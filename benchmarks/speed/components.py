@@ -16,8 +16,10 @@ import barkid
 from barkid.pipeline.calibration import log_softmax
 from barkid_plugins.descriptors.dense_sift import DenseSift
 from barkid_plugins.descriptors.lcolbp import Lcolbp
+from barkid_plugins.segmenters.leaf import Leaf
 
 PHONE = 563, 1000
+OF_LEAVES = {"segmenter `leaf`", "descriptor `contour`", "descriptor `folia`"}
 SETS, SPECIES_OF_SETS = 100, 5
 
 
@@ -50,10 +52,14 @@ def report(shop):
 
 
 def on_pictures(shop):
-    pictures = [whole(shop.picture(*size)) for size in ((224, 224), PHONE)]
+    sizes, scan = ((224, 224), PHONE), cv2.imread(shop.data / "flavia/photos/1060.jpg", cv2.IMREAD_COLOR_RGB)
+    barks = [whole(shop.picture(*size)) for size in sizes]
+    leaves = [(image, Leaf().segment(image)) for image in (cv2.resize(scan, size) for size in sizes)]
     for name, segmenter in built_ins("segmenter"):
+        pictures = leaves if name in OF_LEAVES else barks
         yield name, *(value for image, _ in pictures for value in cost(partial(segmenter.segment, image)))
     for name, descriptor in built_ins("descriptor"):
+        pictures = leaves if name in OF_LEAVES else barks
         yield name, *(value for picture in pictures for value in cost(partial(descriptor.describe, *picture)))
 
 
