@@ -3,9 +3,13 @@
 import importlib
 import io
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import Any
 
 from PIL import Image as Pil
-from PIL import JpegImagePlugin, TiffImagePlugin
+from PIL import JpegImagePlugin
 
 MAX_FILE_BYTES = 1_000_000_000
 MAX_PIXELS = 260_000_000
@@ -21,7 +25,7 @@ _FORMATS = {
     "AVIF": (rb"....ftyp(....)*avi[fs]", "PIL.AvifImagePlugin", "AvifImageFile"),
     "HEIC": (rb"....ftyp(he[iv][cxms]|m[is]f1)", "pi_heif.as_plugin", "HeifImageFile"),
     "WebP": (rb"RIFF....WEBP", "PIL.WebPImagePlugin", "WebPImageFile"),
-    "TIFF": (rb"II[*+]\0|MM\0[*+]", __name__, "_Tiff"),
+    "TIFF": (rb"II[*+]\0|MM\0[*+]", "PIL.TiffImagePlugin", "TiffImageFile"),
     "GIF": (rb"GIF8[79]a", "PIL.GifImagePlugin", "GifImageFile"),
     "BMP": (rb"BM", "PIL.BmpImagePlugin", "BmpImageFile"),
     "PPM": (rb"P[1-6]\s", "PIL.PpmImagePlugin", "PpmImageFile"),
@@ -38,12 +42,29 @@ class _Jpeg(JpegImagePlugin.JpegImageFile):
         return Pil.Exif()
 
 
-class _Tiff(TiffImagePlugin.TiffImageFile):
-    def load_prepare(self) -> None:
-        """Given its memory beforehand, a TIFF is not held to Pillow's process-wide pixel limit."""
-        stored = self.tag_v2[TiffImagePlugin.IMAGEWIDTH], self.tag_v2[TiffImagePlugin.IMAGELENGTH]
-        self.im = Pil.new(self.mode, stored, None).im
-        super().load_prepare()
+_reading = ContextVar("reading", default=False)
+_pillows_check = Pil._decompression_bomb_check
+
+
+def _check_pixels(size: tuple[int, int], *more: Any, **options: Any) -> None:
+    if _reading.get():
+        _check_not_too_large(*size)
+    else:
+        _pillows_check(size, *more, **options)
+
+
+# Pillow's pixel limit is below a phone's, and its setting would lift it for the host's other images too.
+Pil._decompression_bomb_check = _check_pixels
+
+
+@contextmanager
+def own_pixel_limit() -> Iterator[None]:
+    """Within it, and on this thread alone, Pillow goes by barkid's limit."""
+    token = _reading.set(True)
+    try:
+        yield
+    finally:
+        _reading.reset(token)
 
 
 def format_of(data: bytes) -> str:
@@ -59,8 +80,7 @@ def format_of(data: bytes) -> str:
 def open_image(data: bytes) -> Pil.Image:
     """The file's main picture, with only its header read.
 
-    `Image.open` would try every format that the process has registered, EPS included, and its pixel limit,
-    which is below a phone's, can only be lifted for the whole process.
+    `Image.open` would try every format that the process has registered, EPS included.
     """
     check_file_size(len(data))
     _, module, reader = _FORMATS[format_of(data)]
@@ -77,6 +97,10 @@ def check_file_size(size: int) -> None:
 def check_size(width: int, height: int) -> None:
     if min(width, height) < MIN_SIDE:
         raise Unusable(f"{width}×{height} pixels is too small. Each side needs at least {MIN_SIDE}.")
+    _check_not_too_large(width, height)
+
+
+def _check_not_too_large(width: int, height: int) -> None:
     if width * height > MAX_PIXELS or max(width, height) > MAX_SIDE:
         raise Unusable(
             f"{width}×{height} pixels is over the limit of {MAX_PIXELS // 10**6} megapixels "

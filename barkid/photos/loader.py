@@ -15,7 +15,7 @@ from barkid.contracts.features import Array, Image, Mask
 from barkid.errors import PhotoError
 from barkid.photos.colour import eight_bits, resizable, to_srgb
 from barkid.photos.exif import Exif, read_exif
-from barkid.photos.formats import Unusable, check_size, open_image
+from barkid.photos.formats import Unusable, check_size, open_image, own_pixel_limit
 from barkid.photos.sources import Source, ZipMember, read_bytes
 
 LOADER_VERSION = 1
@@ -96,10 +96,11 @@ def decode(content: Content, name: str, long_side: int) -> Picture:
 @contextmanager
 def _naming(name: str) -> Iterator[None]:
     try:
-        yield
+        with own_pixel_limit():
+            yield
     except Unusable as error:
         raise PhotoError(f"{name}: {error}") from error
-    except (MemoryError, Pil.DecompressionBombError) as error:
+    except MemoryError as error:
         raise PhotoError(f"{name}: too large to decode. Save a smaller copy.") from error
     except Exception as error:  # the decoders raise nearly every type
         detail = " ".join(str(error).split())

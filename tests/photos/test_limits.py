@@ -5,8 +5,11 @@ import struct
 import zipfile
 import zlib
 
+import pytest
 from PIL import Image
 
+from barkid import PhotoError
+from barkid.photos.loader import decode
 from support import run_capped
 
 DECODE = """
@@ -53,6 +56,13 @@ def test_a_200_megapixel_jpeg_needs_less_memory_than_its_pixels(tmp_path):
 def test_a_200_megapixel_tiff_is_not_held_to_pillows_limit(tmp_path):
     Image.new("1", PHONE).save(path := tmp_path / "scan.tif", compression="packbits")
     assert run_capped(DECODE, path, megabytes=900).strip() == "(375, 500, 3)"
+
+
+def test_the_hosts_own_images_keep_pillows_limit():
+    with pytest.raises(PhotoError, match="over the limit of 260"):
+        decode(bytes(declaring("JPEG", 16200, 16200)), "x", 500)
+    with pytest.raises(Image.DecompressionBombError):
+        Image.open(io.BytesIO(declaring("JPEG", *PHONE)))
 
 
 def test_too_many_pixels_are_refused_before_decoding(tmp_path):
