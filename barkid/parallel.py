@@ -1,9 +1,11 @@
 """Work across photos on threads, with results in the order of the input."""
 
 import os
+import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
 from typing import TypeVar
 
 import attrs
@@ -24,6 +26,32 @@ ONE_THREAD_EACH = {
     "OPENCV_FOR_THREADS_NUM": "1",
 }
 """Photos run side by side, so more threads inside each would only fight over the cores."""
+
+
+_blas_users, _blas_limit, _blas_lock = 0, ExitStack(), threading.Lock()
+
+
+@contextmanager
+def one_blas_thread() -> Iterator[None]:
+    """Until the last caller is done. With more, sums round differently from a worker's, and cores are fought over."""
+    global _blas_users
+    import scipy.linalg  # noqa: F401  it brings a BLAS of its own, and only those loaded can be limited
+    from threadpoolctl import threadpool_limits
+
+    with _blas_lock:
+        if not _blas_users:
+            # Only the thread that set a limit can lift it, and the first caller need not be the last.
+            owner = _blas_limit.enter_context(ThreadPoolExecutor(1))
+            limit = owner.submit(threadpool_limits, 1, "blas").result()
+            _blas_limit.callback(owner.submit, limit.restore_original_limits)
+        _blas_users += 1
+    try:
+        yield
+    finally:
+        with _blas_lock:
+            _blas_users -= 1
+            if not _blas_users:
+                _blas_limit.close()
 
 
 def all_cores() -> int:

@@ -16,7 +16,7 @@ from barkid.crews.hiring import hire
 from barkid.data.records import Photo
 from barkid.errors import BarkidError
 from barkid.files import StrPath
-from barkid.parallel import Pool, Progress
+from barkid.parallel import Pool, Progress, one_blas_thread
 from barkid.pipeline.cache import Allowance, Cache, cache_key
 from barkid.recipes.parameters import as_table, components_in
 from barkid.recipes.recipe import Branch
@@ -87,7 +87,7 @@ class Bench:
             raise BarkidError("The seed must be from 0 to 2147483647.")
         pool = Pool.of(workers, progress)
         kept = None if cache is False else Cache(None if cache is True else cache, sharers=pool.workers)
-        with closing(hire(scheduler, pool)) as crew:
+        with closing(hire(scheduler, pool)) as crew, one_blas_thread():
             yield cls(pool=pool, crew=crew, seed=seed, cache=kept, **more)
 
     @contextmanager
