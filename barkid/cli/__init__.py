@@ -5,8 +5,10 @@ They import nothing heavy until they run, so that `--help` and completion are in
 
 import gc
 import io
+import logging
 import os
 import pkgutil
+import signal
 import sys
 import warnings
 from importlib import import_module
@@ -18,7 +20,15 @@ from barkid.cli._output import printable
 from barkid.errors import BarkidError, PhotoError, suggest
 from barkid.parallel import ONE_THREAD_EACH
 
-_INTERRUPTED, _PIPE_CLOSED = 130, 141
+_INTERRUPTED, _PIPE_CLOSED, _TERMINATED = 130, 141, 143
+
+
+class _Terminated(KeyboardInterrupt):
+    """SIGTERM, with which job queues stop a run. It cleans up as Ctrl-C does."""
+
+
+def _terminate(*_: object) -> None:
+    raise _Terminated
 
 
 class _Commands(click.Group):
@@ -40,8 +50,9 @@ class _Commands(click.Group):
         except BrokenPipeError:
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or the last flush complains
             ctx.exit(_PIPE_CLOSED)
-        except KeyboardInterrupt:
-            status, message = _INTERRUPTED, "Interrupted. A rerun will reuse the work that was cached."
+        except KeyboardInterrupt as stop:
+            status = _TERMINATED if isinstance(stop, _Terminated) else _INTERRUPTED
+            message = "Interrupted. A rerun will reuse any work that was cached."
         except MemoryError:
             status, message = 2, "Error: Out of memory. Use fewer photos or workers, or a lighter recipe."
         except (BarkidError, OSError) as error:
@@ -67,6 +78,10 @@ def main() -> None:
     for setting, value in (ONE_THREAD_EACH | {"BARKID_KEEP_COMPILED": "1"}).items():
         os.environ.setdefault(setting, value)
     warnings.filterwarnings("ignore", module="PIL")  # of damaged tags, which change no pixel
+    logging.getLogger(
+        "distributed.client"
+    ).disabled = True  # its tracebacks precede errors that barkid reports
+    signal.signal(signal.SIGTERM, _terminate)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")  # a file's name need not be valid text

@@ -4,12 +4,14 @@ Files are first only named, as a network carries photos more slowly than a few w
 worker lacks one, they all travel in the messages.
 """
 
+import asyncio
 import logging
 import pickle
 import threading
 import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from functools import lru_cache, partial
 from itertools import chain
@@ -26,7 +28,7 @@ from barkid.parallel import Pool
 log = logging.getLogger("barkid")
 
 CONNECT_SECONDS = 10
-WAIT_FOR_WORKERS_SECONDS = 120
+WAIT_FOR_WORKERS_SECONDS = SILENCE_SECONDS = 120
 
 _SECONDS_A_BUNDLE = 0.5
 _BYTES_A_BUNDLE = 8_000_000
@@ -53,11 +55,13 @@ class Cluster(Crew):
         super().__init__(pool)
         self._address = address
         try:
+            with ThreadPoolExecutor(1) as thread:  # as this one may already run an event loop
+                thread.submit(asyncio.run, asyncio.wait_for(_greet(address), CONNECT_SECONDS)).result()
             self._client = distributed.Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
         except Exception as error:
             raise ClusterError(
-                f"Cannot reach a Dask scheduler at {address} ({error}). "
-                "Start one with `dask scheduler`, and give the address that it prints."
+                f"Cannot reach a Dask scheduler at {address}. Start one with `dask scheduler`, and give "
+                "the address that it prints after `Scheduler at`, not a worker's or the dashboard's."
             ) from error
         self._threads, self._counted = 0, -float("inf")
         self._sends_files = False
@@ -85,7 +89,8 @@ class Cluster(Crew):
             yield from self.map(job, chain(*(bundle.tasks for bundle in pending), remaining))
 
     def close(self) -> None:
-        self._client.close()
+        with suppress(TimeoutError):
+            self._client.close(timeout=CONNECT_SECONDS)
 
     def _send(
         self, job: Job[T, R], packed: Any, remaining: Iterator[T], pace: Pace
@@ -131,7 +136,7 @@ class Cluster(Crew):
                 with suppress(TimeoutError):
                     future.exception(timeout=_LOOK_EVERY_SECONDS)  # waits, and fetches no result
                 if future.done():
-                    return future.result()
+                    return future.result(timeout=SILENCE_SECONDS)
             self._count_threads()
 
     def _count_threads(self) -> int:
@@ -140,7 +145,7 @@ class Cluster(Crew):
         if start - self._counted < _LOOK_EVERY_SECONDS:
             return self._threads
         with self._reporting():
-            while not (threads := sum(self._client.nthreads().values())):
+            while not (threads := sum(self._client.nthreads(callback_timeout=SILENCE_SECONDS).values())):
                 if time.monotonic() - start > WAIT_FOR_WORKERS_SECONDS:
                     raise ClusterError(
                         f"The cluster at {self._address} has had no worker for {WAIT_FOR_WORKERS_SECONDS} "
@@ -162,11 +167,23 @@ class Cluster(Crew):
                 f"Several workers of {self._address} died on the same photos. Give them more memory."
             ) from error
         except Exception as error:
+            if self._client.status != "running" or isinstance(error, OSError | CancelledError):
+                raise ClusterError(
+                    f"The scheduler at {self._address} has stopped, or does not answer. Start it, and rerun."
+                ) from error
             detail = " ".join(str(error).split())
             raise ClusterError(
-                f"The cluster at {self._address} failed ({type(error).__name__}: {detail}). Check that its "
-                "scheduler runs, and that each machine has this barkid and these plugins."
+                f"The cluster at {self._address} failed ({type(error).__name__}: {detail}). Check that each "
+                "machine has this barkid and these plugins."
             ) from error
+
+
+async def _greet(address: str) -> None:
+    """A client would wait for ever on a port that listens and is no scheduler's."""
+    connection = distributed.Security().get_connection_args("client")
+    async with distributed.rpc(address, connection_args=connection) as other:
+        if (kind := (await other.identity())["type"]) != "Scheduler":
+            raise ConnectionError(f"it is a {kind}")
 
 
 _opening = threading.Lock()
@@ -174,13 +191,17 @@ _opening = threading.Lock()
 
 def work(job: bytes, messages: list[bytes]) -> tuple[list[bytes] | None, float]:
     """On a worker: the replies, or None if it lacks a file, and the seconds that they took."""
-    with _opening:
-        runner = _opened(job)
-    start = time.perf_counter()
     try:
+        with _opening:
+            runner = _opened(job)
+        start = time.perf_counter()
         return [runner(message) for message in messages], time.perf_counter() - start
     except UnseenFileError:  # raised, it would fill the worker's log with tracebacks
         return None, 0.0
+    except BarkidError as error:
+        log.debug("A task failed.", exc_info=True)
+        failure = type(error)(*error.args)  # without its cause, a plugin's exception that may not pickle
+    raise failure
 
 
 @lru_cache(4)

@@ -1,5 +1,6 @@
 """Choose a crew by the name that users give."""
 
+import re
 from importlib.util import find_spec
 
 from barkid.crews.crew import Crew
@@ -15,7 +16,7 @@ def hire(scheduler: str, pool: Pool) -> Crew:
         from barkid.crews.processes import Processes
 
         return Processes(pool)
-    if ":" not in scheduler:
+    if not (isinstance(scheduler, str) and re.fullmatch(r"(\w+://)?[^/]+:\d{1,5}/?", scheduler)):
         raise ClusterError(
             f"The scheduler is {scheduler!r}. Give threads, processes, or a Dask address such as tcp://host:8786."
         )
@@ -23,4 +24,4 @@ def hire(scheduler: str, pool: Pool) -> Crew:
         raise ClusterError("A cluster needs the extra `dask`: pip install 'barkid[dask]'")
     from barkid.crews.cluster import Cluster
 
-    return Cluster(pool, scheduler)
+    return Cluster(pool, scheduler.rstrip("/"))

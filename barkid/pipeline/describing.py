@@ -30,7 +30,8 @@ def describe(shots: Sequence[tuple[Shot, View | None]], branch: Branch, bench: B
     for start in range(0, len(missing), descriptor.batch_size):
         batch = missing[start : start + descriptor.batch_size]
         frames = [shots[at][0].frame(branch, shots[at][1]) for at in batch]
-        with bench.registry.blaming(descriptor), bench.timing(key, len(batch)):
+        names = [shots[at][0].photo.name for at in batch]
+        with bench.registry.blaming(descriptor, names), bench.timing(key, len(batch)):
             descriptions = descriptor.describe_batch([f.image for f in frames], [f.mask for f in frames])
             for at, frame, description in zip(batch, frames, descriptions, strict=True):
                 results[at] = Described(

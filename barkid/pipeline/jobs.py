@@ -63,7 +63,7 @@ class PhotoJob(Generic[T, R]):
             bench = self.bench
             caches = [_settings(bench.cache, far), None if far else _settings(bench.scratch, far)]
             runner = _Runner(self.work, bench.registry, bench.seed, *caches)
-            self._packed[far] = pack(runner, bench.registry)
+            self._packed[far] = pack(runner, bench.registry, far)
         return self._packed[far]
 
     def message(self, task: T, far: bool, whole: bool = False) -> tuple[bytes, Callable[[bytes], R]] | None:

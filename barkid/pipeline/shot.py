@@ -128,7 +128,10 @@ class Shot:
         pixels = self.picture(side).pixels
 
         def compute() -> dict[str, Array]:
-            with self.bench.registry.blaming(segmenter), self.bench.timing(self.bench.identity(segmenter)):
+            with (
+                self.bench.registry.blaming(segmenter, [self.photo.name]),
+                self.bench.timing(self.bench.identity(segmenter)),
+            ):
                 mask = np.asarray(segmenter.segment(pixels), dtype=bool)
                 if mask.shape != pixels.shape[:2]:
                     raise ValueError(

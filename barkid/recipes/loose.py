@@ -1,6 +1,8 @@
 """Components that are in no package: a file on the command line, or a class in a notebook."""
 
+import hashlib
 import inspect
+import os
 import re
 import secrets
 import sys
@@ -20,11 +22,16 @@ C = TypeVar("C", bound=type[Component])
 
 @attrs.frozen
 class Script:
-    """A loose file as it was when it was read, and the name of the module that it becomes."""
+    """A loose file as it was when it was read. `reading` tells one reading of it from the next."""
 
-    module: str
     path: str
     source: bytes
+    reading: str = attrs.field(factory=secrets.token_hex)
+
+    @property
+    def module(self) -> str:
+        """The same in every run, as numba's cache finds a function by its module's name."""
+        return f"barkid_loose_{hashlib.sha256(os.fsencode(self.path) + self.source).hexdigest()[:16]}"
 
 
 def run_script(script: Script) -> types.ModuleType:
@@ -54,13 +61,11 @@ def register(component: C, *, name: str | None = None, registry: Registry | None
 def register_file(path: StrPath, *, registry: Registry | None = None) -> None:
     """Run a Python file, and register what its hooks announce or, if it has none, each component it defines."""
     registry, path = registry or default_registry(), Path(path)
-    name = f"barkid_loose_{secrets.token_hex(8)}"
     before, known = len(registry.problems), dict(registry.entries)
-    registry.add_plugin(
-        lambda: run_script(Script(name, str(path.resolve()), path.read_bytes())), path.name, loose=True
+    module = registry.add_plugin(
+        lambda: run_script(Script(str(path.resolve()), path.read_bytes())), path.name, loose=True
     )
-    if registry.entries == known and len(registry.problems) == before:
-        module = sys.modules[name]
+    if module and registry.entries == known and len(registry.problems) == before:
         defined = [
             cls
             for cls in vars(module).values()

@@ -8,6 +8,8 @@ import io
 import pickle
 import sys
 from collections.abc import Callable, Mapping
+from contextlib import suppress
+from functools import cache
 from importlib.metadata import version
 from typing import Any
 
@@ -19,10 +21,10 @@ from barkid.contracts.features import State
 from barkid.errors import PluginError
 from barkid.recipes.loose import Script, run_script
 from barkid.recipes.parameters import parameters
-from barkid.recipes.registry import Entry, Registry
+from barkid.recipes.registry import BUILT_IN, Entry, Registry
 
 
-def pack(value: Any, registry: Registry) -> bytes:
+def pack(value: Any, registry: Registry, far: bool) -> bytes:
     """Bytes from which `pickle.loads` gives `value`, with the receiver's own registry in place of this one."""
     pickler = _Pickler(file := io.BytesIO(), registry)
     try:
@@ -31,14 +33,17 @@ def pack(value: Any, registry: Registry) -> bytes:
         raise PluginError(
             f"A component cannot be sent to the workers ({error}). Put it in a file of its own, for --plugin."
         ) from error
-    modules = (sys.modules.get(cls.__module__) for cls in pickler.classes)
-    scripts = {script for module in modules if (script := getattr(module, "__barkid_script__", None))}
+    scripts = {script for cls in pickler.classes if (script := _script_of(cls.__module__))}
     installed = {
         (entry.kind, entry.name, entry.package, digest)
         for entry, digest in pickler.classes.values()
         if not entry.loose
     }
-    return pickle.dumps(_Call(_unpack, (version("barkid"), scripts, installed, file.getvalue())))
+    return pickle.dumps(_Call(_unpack, (far, version("barkid"), scripts, installed, file.getvalue())))
+
+
+def _script_of(module: str) -> Script | None:
+    return getattr(sys.modules.get(module), "__barkid_script__", None)
 
 
 @attrs.frozen
@@ -80,18 +85,37 @@ def _rebuilt(
         return (component.restore(arrays) if arrays else component).pinned()
 
 
-def _unpack(barkid: str, scripts: set[Script], installed: set[tuple[str, str, str, str]], data: bytes) -> Any:
-    if barkid != version("barkid"):
-        raise PluginError(f"A worker has barkid {version('barkid')}, not {barkid}. Install the same on each.")
+@cache
+def _running(far: bool) -> tuple[str, Registry]:
+    """The version and the plugins that this worker runs, whatever has been installed over them since."""
     registry = Registry.installed()
+    for key, entry in registry.entries.items():
+        if far and entry.package != BUILT_IN:  # a cluster's worker outlives the run, and may need any later
+            with suppress(PluginError):
+                registry.component(*key)
+    return version("barkid"), registry
+
+
+def _unpack(
+    far: bool, barkid: str, scripts: set[Script], installed: set[tuple[str, str, str, str]], data: bytes
+) -> Any:
+    (own, registry), remedy = _running(far), "on each, and restart them."
+    if barkid != own:
+        raise PluginError(f"A worker runs barkid {own}, not {barkid}. Install the same {remedy}")
     for kind, name, package, digest in installed:
         if (kind, name) not in registry.entries:
-            raise PluginError(f"A worker lacks the {kind} {name!r}. Install {package} on each.")
+            raise PluginError(f"A worker lacks the {kind} {name!r}. Install {package} {remedy}")
         if registry.class_digest(registry.component(kind, name)) != digest:
-            raise PluginError(f"A worker has another version of {package}. Install the same on each.")
+            raise PluginError(f"A worker runs another version of {package}. Install the same {remedy}")
     for script in scripts:
-        if script.module not in sys.modules:
-            run_script(script)
+        if _script_of(script.module) != script:
+            try:
+                run_script(script)
+            except (Exception, SystemExit) as error:
+                sys.modules.pop(script.module, None)
+                raise PluginError(
+                    f"The plugin {script.path} failed to load on a worker: {error!r}"
+                ) from error
 
     class Unpickler(pickle.Unpickler):
         def persistent_load(self, _name: Any) -> Registry:

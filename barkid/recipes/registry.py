@@ -6,7 +6,7 @@ import pkgutil
 import secrets
 import sys
 import tomllib
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cache, partial
 from importlib import import_module
@@ -69,12 +69,12 @@ class Registry:
             registry.add_plugin(point.load, point.dist.name if point.dist else point.module)
         return registry
 
-    def add_plugin(self, load: Callable[[], object], package: str, *, loose: bool = False) -> None:
-        """Take in whatever the hooks of the module that `load` gives announce."""
+    def add_plugin(self, load: Callable[[], Any], package: str, *, loose: bool = False) -> Any:
+        """Take in whatever the hooks of the module that `load` gives announce. Gives it, or None if it fails."""
         manager = pluggy.PluginManager("barkid")
         manager.add_hookspecs(hooks)
         try:
-            manager.register(load(), package)
+            manager.register(module := load(), package)
             manager.check_pending()
             entries = [
                 Entry(kind, name, target, package, loose)
@@ -85,11 +85,12 @@ class Registry:
             recipes = [item for announced in manager.hook.barkid_recipes() for item in announced.items()]
         except (Exception, SystemExit) as error:
             self.problems.append(f"The plugin {package} failed to load: {type(error).__name__}: {error}")
-            return
+            return None
         for entry in entries:
             self.add(entry)
         for name, table in recipes:
             self.add_recipe(name, table, package)
+        return module
 
     def add(self, entry: Entry) -> None:
         """Announce a component. The first of a name stays, but a loose one gives way to its next edit."""
@@ -159,15 +160,15 @@ class Registry:
         return self._loaded[loaded][1]
 
     @contextmanager
-    def blaming(self, component: Component) -> Iterator[None]:
+    def blaming(self, component: Component, photos: Sequence[str] = ()) -> Iterator[None]:
         """Turn whatever goes wrong inside into an error that names the component and its package."""
         try:
             yield
         except (BarkidError, MemoryError):
             raise
-        except Exception as error:
-            who = str(self.entry(component))
-            raise PluginError(f"T{who[1:]} failed: {type(error).__name__}: {error}") from error
+        except (Exception, SystemExit) as error:
+            who, where = str(self.entry(component)), f" (on {', '.join(photos)})" if photos else ""
+            raise PluginError(f"T{who[1:]} failed: {type(error).__name__}: {error}{where}") from error
 
 
 @cache

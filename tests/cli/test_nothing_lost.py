@@ -50,7 +50,14 @@ def run(*arguments, cwd, **environment):
 
 @pytest.mark.parametrize(
     ("fate", "status"),
-    [("SIGINT", 130), ("SIGKILL", -9), ("error", 2), ("kill while saving", -9), ("full disk", 2)],
+    [
+        ("SIGINT", 130),
+        ("SIGTERM", 143),
+        ("SIGKILL", -9),
+        ("error", 2),
+        ("kill while saving", -9),
+        ("full disk", 2),
+    ],
 )
 def test_a_stopped_training_keeps_the_old_model_and_its_cached_work(drawn, tmp_path, fate, status):
     (tmp_path / "fragile.py").write_text(PLUGIN)

@@ -7,11 +7,14 @@ import socket
 import subprocess
 import sys
 from contextlib import ExitStack
+from functools import partial
 from itertools import cycle, islice
 from pathlib import Path
+from subprocess import PIPE
 
 import attrs
 import numpy as np
+import psutil
 import pytest
 
 import barkid
@@ -146,14 +149,68 @@ def test_photos_are_sent_only_if_the_workers_lack_them(
     assert caplog.text.count("sent over the network") == (workers_have != "the same")
 
 
-def test_a_scheduler_that_dies_in_mid_run_is_an_error(drawn, tmp_path):
+def test_a_scheduler_that_dies_in_mid_run_is_an_error_of_one_line(drawn, tmp_path):
+    (tmp_path / "many.csv").write_text("path\n" + f"{next(drawn.rglob('*.jpg'))}\n" * 20_000)
+    barkid.train(drawn, "bark-tiny").save(tmp_path / "m.barkid")
+    with Cluster(tmp_path, workers=1) as cluster:
+        call = [
+            "-m",
+            "barkid",
+            "identify",
+            "-q",
+            "-m",
+            "m.barkid",
+            "many.csv",
+            "--scheduler",
+            cluster.address,
+        ]
+        with subprocess.Popen(
+            [sys.executable, *call], cwd=tmp_path, stdout=PIPE, stderr=PIPE, text=True
+        ) as run:
+            run.stdout.readline()
+            cluster.scheduler.kill()
+            (line,) = run.communicate(timeout=100)[1].splitlines()
+    assert run.returncode == 2
+    assert f"The scheduler at {cluster.address} has stopped" in line
+
+
+def test_a_scheduler_that_freezes_is_given_up(drawn, tmp_path, monkeypatch):
     model = barkid.train(drawn, "bark-tiny")
     with Cluster(tmp_path, workers=1) as cluster:
         answers = model.identify_many(cycle(drawn.rglob("*.jpg")), scheduler=cluster.address)
         next(answers)
-        cluster.scheduler.kill()
-        with pytest.raises(barkid.ClusterError, match="Check that its scheduler runs"):
+        monkeypatch.setattr(cluster_module, "SILENCE_SECONDS", 0.5)
+        monkeypatch.setattr(cluster_module, "CONNECT_SECONDS", 0.5)
+        psutil.Process(cluster.scheduler.pid).suspend()
+        with pytest.raises(barkid.ClusterError, match="does not answer"):
             list(islice(answers, 10_000))
+
+
+def test_a_port_that_is_no_schedulers_is_an_error(cluster, drawn, monkeypatch):
+    monkeypatch.setattr(cluster_module, "CONNECT_SECONDS", 1)
+    with distributed.Client(cluster.address, set_as_default=False) as client:
+        worker = next(iter(client.nthreads()))
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        for address in (worker, f"127.0.0.1:{silent.getsockname()[1]}"):
+            assert "not a worker's or" in cli("check", drawn, "--scheduler", address, status=2).stderr
+
+
+@pytest.mark.parametrize(
+    ("fault", "message"),
+    [
+        ("    raise SystemExit('no licence')", r"'witness' .* failed: SystemExit: no licence \(on .*jpg\)"),
+        ("    raise ValueError('odd', lambda: 0)", r"'witness' .* failed: ValueError: \('odd'"),
+        (
+            "    pass\nassert 'worker' not in os.getcwd()",
+            r"witness.py failed to load on a worker: AssertionError",
+        ),
+    ],
+)
+def test_a_plugin_that_fails_on_a_worker_is_named(cluster, drawn, witness, fault, message):
+    witness.file.write_text(witness.file.read_text().replace("    return image[mask].mean(axis=0)", fault))
+    barkid.register_file(witness.file, registry=witness.registry)
+    with pytest.raises(barkid.PluginError, match=message):
+        barkid.train(drawn, witness.recipe(), scheduler=cluster.address)
 
 
 def test_organs_masks_and_photos_in_memory_travel(cluster):
@@ -179,12 +236,14 @@ def test_a_class_of_the_running_program_travels(cluster, drawn):
     assert np.array_equal(far[:, :-1], barkid.extract(drawn, recipe, cache=False).features[:, :-1])
 
 
-@pytest.mark.parametrize("edited", [False, True])
-def test_a_package_runs_if_the_workers_have_the_same(cluster, drawn, tmp_path, edited):
-    site = install_example(tmp_path / "site")
-    if edited:
-        with (site / "barkid_haralick" / "descriptor.py").open("a") as file:
-            file.write("PROPERTIES = ('energy',)\n")
+@pytest.mark.parametrize("edited", ["nowhere", "here", "also under the running workers"])
+def test_a_package_runs_if_the_workers_run_the_same(cluster, drawn, tmp_path, request, edited):
+    site = install_example(tmp_path / "site") if edited in ("nowhere", "here") else cluster.folder / "site"
+    if edited != "nowhere":
+        barkid.extract(drawn, "h30", scheduler=cluster.address)  # so the workers have loaded their plugins
+        file = site / "barkid_haralick" / "descriptor.py"
+        request.addfinalizer(partial(file.write_text, source := file.read_text()))
+        file.write_text(source + "PROPERTIES = ('energy',)\n")
 
     def evaluate(*where):
         call = [
@@ -203,8 +262,14 @@ def test_a_package_runs_if_the_workers_have_the_same(cluster, drawn, tmp_path, e
         done = subprocess.run([sys.executable, *call], env=environment, capture_output=True, text=True)
         return done.returncode, done.stdout, done.stderr
 
-    refusal = 2, "", "Error: A worker has another version of barkid-haralick. Install the same on each.\n"
-    assert evaluate("--scheduler", cluster.address) == (refusal if edited else (0, evaluate()[1], ""))
+    refusal = (
+        2,
+        "",
+        "Error: A worker runs another version of barkid-haralick. Install the same on each, and restart them.\n",
+    )
+    assert evaluate("--scheduler", cluster.address) == (
+        refusal if edited != "nowhere" else (0, evaluate()[1], "")
+    )
 
 
 def test_a_package_that_the_workers_lack_is_named(cluster, drawn):

@@ -1,3 +1,4 @@
+import hashlib
 import os
 import signal
 import subprocess
@@ -12,6 +13,7 @@ import pytest
 import barkid
 from barkid.crews import processes
 from barkid.crews.crew import Pace
+from support import run_python
 
 
 @pytest.fixture(autouse=True)
@@ -141,3 +143,32 @@ def test_bundles_grow_gradually_and_shrink_at_once():
         pace.note(pace.tasks, pace.tasks * each)
         sizes.append(pace.tasks)
     assert sizes == [2, 4, 8, 8, 8, 2, 1]
+
+
+HOST = """
+    import hashlib, sys
+    from concurrent.futures import ThreadPoolExecutor
+    import barkid, cv2, scipy.linalg, threadpoolctl
+
+    def threads():
+        return [each["num_threads"] for each in threadpoolctl.threadpool_info() if each["user_api"] == "blas"]
+
+    def train(_):
+        return hashlib.sha256(barkid.train(sys.argv[1], "bark-tiny", cache=False).to_bytes()).hexdigest()
+
+    before = threads()
+    print(*ThreadPoolExecutor(2).map(train, range(2)))
+    assert threads() == before
+"""
+
+
+def test_a_host_with_many_blas_threads_gets_the_same_model_and_keeps_its_threads(drawn):
+    expected = hashlib.sha256(barkid.train(drawn, "bark-tiny", cache=False).to_bytes()).hexdigest()
+    assert run_python(HOST, drawn, env={"OPENBLAS_NUM_THREADS": "2"}).split() == [expected] * 2
+
+
+def test_a_loose_file_can_keep_its_compiled_kernels(drawn, witness):
+    kernel = "import numba\n\n@numba.njit(cache=True)\ndef kernel():\n    return np.ones(2)\n\nkernel()\n"
+    witness.file.write_text(witness.file.read_text() + kernel)
+    for _ in range(2):
+        run_python(f"import barkid; barkid.register_file({str(witness.file)!r})")
