@@ -25,14 +25,18 @@ _MAX_ASPECT = 4
 class Backbone:
     """A loaded network, which threads may share. A transformer is built with at most `depth` layers."""
 
-    def __init__(self, checkpoint: Checkpoint, depth: int | None, *, may_round: bool) -> None:
+    def __init__(
+        self, checkpoint: Checkpoint, depth: int | None, *, may_round: bool, few_patches: bool
+    ) -> None:
         settings = json.loads(checkpoint.settings)
         self.checkpoint = checkpoint
         self._mean, self._spread = (np.asarray(settings[key], np.float32) for key in ("mean", "spread"))
         on_gpu = torch.accelerator.is_available()
         self._device = torch.accelerator.current_accelerator() if on_gpu else "cpu"
-        self._network = _load(settings["config"], checkpoint.weights, depth).to(self._device)
         self._rounds = may_round and not on_gpu and has_bfloat16()
+        # In bfloat16, plain attention is quicker than PyTorch's fused kernel, but holds all pairs of patches.
+        attention = "eager" if self._rounds and few_patches else None
+        self._network = _load(settings["config"], checkpoint.weights, depth, attention).to(self._device)
         for layer in self._network.modules() if self._rounds else ():
             if isinstance(layer, torch.nn.Linear):
                 layer.bfloat16()  # once, where autocast would do it for every photo
@@ -85,7 +89,7 @@ def _is_transformer(config: Any) -> bool:
     return hasattr(config, "num_attention_heads") and hasattr(config, "patch_size")
 
 
-def _load(settings: dict[str, Any], weights: bytes, depth: int | None) -> Any:
+def _load(settings: dict[str, Any], weights: bytes, depth: int | None, attention: str | None) -> Any:
     kind = settings.get("model_type")
     if kind not in transformers.CONFIG_MAPPING:
         raise PluginError(
@@ -108,7 +112,7 @@ def _load(settings: dict[str, Any], weights: bytes, depth: int | None) -> Any:
                 config=config,
                 state_dict=safetensors.torch.load(weights),
                 dtype=torch.float32,
-                attn_implementation=None,  # a config could name a kernel to download and run
+                attn_implementation=attention,  # always given, as a config could name a kernel to download and run
                 output_loading_info=True,
             )
     except safetensors.SafetensorError as error:

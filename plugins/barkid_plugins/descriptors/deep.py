@@ -15,10 +15,11 @@ from barkid_plugins.descriptors._checkpoint import Checkpoint, hub_folder
 
 _BUNDLED = "(bundled)"
 _MAX_LAYERS = 64
+_SMALL_SIDE = 336
 
 # Branches, organs and models that name the same weights share one copy, for as long as any of them lives.
 _checkpoints: WeakValueDictionary[str, Checkpoint] = WeakValueDictionary()
-_backbones: WeakValueDictionary[tuple[str, int | None, str], Any] = WeakValueDictionary()
+_backbones: WeakValueDictionary[tuple[str, int | None, bool, bool], Any] = WeakValueDictionary()
 _loading = threading.Lock()
 
 
@@ -127,10 +128,14 @@ class Deep(Descriptor):
                 f"{digest[:12]}, not {self.digest[:12]}. Restore the original files, or train anew."
             )
         depth = max(self._layers) if min(self._layers) > 0 else None
-        backbone = _backbones.get((digest, depth, self.precision))
+        may_round, few_patches = self.precision == "auto", self.side <= _SMALL_SIDE
+        backbone = _backbones.get(key := (digest, depth, may_round, few_patches))
         if backbone is None:
-            backbone = _backbones[digest, depth, self.precision] = Backbone(
-                _checkpoints.setdefault(digest, checkpoint), depth, may_round=self.precision == "auto"
+            backbone = _backbones[key] = Backbone(
+                _checkpoints.setdefault(digest, checkpoint),
+                depth,
+                may_round=may_round,
+                few_patches=few_patches,
             )
         if abs(furthest := max(self._layers, key=abs)) > backbone.depth:
             raise PluginError(
