@@ -5,7 +5,6 @@ They import nothing heavy until they run, so that `--help` and completion are in
 
 import gc
 import io
-import logging
 import os
 import pkgutil
 import signal
@@ -78,9 +77,8 @@ def main() -> None:
     for setting, value in (ONE_THREAD_EACH | {"BARKID_KEEP_COMPILED": "1"}).items():
         os.environ.setdefault(setting, value)
     warnings.filterwarnings("ignore", module="PIL")  # of damaged tags, which change no pixel
-    logging.getLogger(
-        "distributed.client"
-    ).disabled = True  # its tracebacks precede errors that barkid reports
+    # Dask would log tracebacks of the failures that barkid reports in a line.
+    os.environ.setdefault("DASK_LOGGING", '{"distributed": "critical", "distributed.client": "critical"}')
     signal.signal(signal.SIGTERM, _terminate)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):

@@ -73,7 +73,8 @@ def _observe_or_fail(trained: Trained, photos: Sequence[Photo], bench: Bench) ->
     except BarkidError as error:
         if len(photos) > 1:
             return [outcome for photo in photos for outcome in _observe_or_fail(trained, [photo], bench)]
-        message = str(error) if isinstance(error, PhotoError) else f"{photos[0].name}: {error}"
+        name = f"{photos[0].name}: "
+        message = str(error) if isinstance(error, PhotoError) else name + str(error).removeprefix(name)
         return [Failure(photos[0], type(error)(message))]
 
 

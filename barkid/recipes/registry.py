@@ -167,8 +167,8 @@ class Registry:
         except (BarkidError, MemoryError):
             raise
         except (Exception, SystemExit) as error:
-            who, where = str(self.entry(component)), f" (on {', '.join(photos)})" if photos else ""
-            raise PluginError(f"T{who[1:]} failed: {type(error).__name__}: {error}{where}") from error
+            who, where = str(self.entry(component)), f"{', '.join(photos)}: " if photos else ""
+            raise PluginError(f"{where}T{who[1:]} failed: {type(error).__name__}: {error}") from error
 
 
 @cache

@@ -169,9 +169,12 @@ def test_a_scheduler_that_dies_in_mid_run_is_an_error_of_one_line(drawn, tmp_pat
         ) as run:
             run.stdout.readline()
             cluster.scheduler.kill()
-            (line,) = run.communicate(timeout=100)[1].splitlines()
+            _, told = run.communicate(timeout=100)
     assert run.returncode == 2
-    assert f"The scheduler at {cluster.address} has stopped" in line
+    assert (
+        told
+        == f"Error: The scheduler at {cluster.address} has stopped, or does not answer. Start it, and rerun.\n"
+    ), told
 
 
 def test_a_scheduler_that_freezes_is_given_up(drawn, tmp_path, monkeypatch):
@@ -198,7 +201,7 @@ def test_a_port_that_is_no_schedulers_is_an_error(cluster, drawn, monkeypatch):
 @pytest.mark.parametrize(
     ("fault", "message"),
     [
-        ("    raise SystemExit('no licence')", r"'witness' .* failed: SystemExit: no licence \(on .*jpg\)"),
+        ("    raise SystemExit('no licence')", r"jpg: The descriptor 'witness' .* SystemExit: no licence"),
         ("    raise ValueError('odd', lambda: 0)", r"'witness' .* failed: ValueError: \('odd'"),
         (
             "    pass\nassert 'worker' not in os.getcwd()",
