@@ -20,9 +20,9 @@ from transformers import AutoModel
 
 
 @torch.inference_mode()
-def class_tokens(network, paths):
-    batches = (paths[start : start + BATCH] for start in range(0, len(paths), BATCH))
-    return np.concatenate([network(as_batch(list(map(read, batch)))).pooler_output for batch in batches])
+def class_tokens(network, paths, batch=BATCH):
+    parts = (paths[start : start + batch] for start in range(0, len(paths), batch))
+    return np.concatenate([network(as_batch(list(map(read, part)))).pooler_output for part in parts])
 
 
 def main():

@@ -79,10 +79,10 @@ def fine_tune(network, images, labels, epochs):
 
 
 @torch.inference_mode()
-def score(network, paths):
+def score(network, paths, batch=BATCH):
     network.eval()
-    batches = (paths[start : start + BATCH] for start in range(0, len(paths), BATCH))
-    return torch.cat([network(as_batch([read(path) for path in batch])) for batch in batches])
+    parts = (paths[start : start + batch] for start in range(0, len(paths), batch))
+    return torch.cat([network(as_batch([read(path) for path in part])) for part in parts])
 
 
 def main():

@@ -19,6 +19,7 @@ from barkid.recipes.recipe import ANY_ORGAN
 from barkid_plugins.descriptors._backbone import has_bfloat16
 
 DEEP_PHOTOS = 128
+BATCHES = 1, 2, 4, 8, 32
 
 
 def report(shop):
@@ -51,8 +52,9 @@ def races(shop):
 
     torch.set_num_threads(all_cores())
     network = resnet18.pretrained(101)
-    resnet18.score(network, shop.barks[:64])
-    theirs = seconds(resnet18.score, network, shop.barks) / len(shop.barks)
+    batch, theirs = at_best(partial(resnet18.score, network), shop.barks)
+    usual = seconds(resnet18.score, network, shop.barks) / len(shop.barks)
+    peer = f"ResNet-18, {batch} at a time"
     for recipe in ("bark", "bark-tiny"):
         path = shop.model(recipe)
         batches = {
@@ -67,9 +69,10 @@ def races(shop):
             },
         }
         for route, taken in batches.items():
-            yield race(
-                f"`{recipe}`, a photo of a batch: {route}", taken / len(shop.barks), "ResNet-18", theirs, "ms"
-            )
+            work, ours = f"`{recipe}`, a photo of a batch: {route}", taken / len(shop.barks)
+            yield race(work, ours, peer, theirs, "ms")
+            if route == "command line":
+                yield race("the same", ours, f"ResNet-18, the usual {resnet18.BATCH} at a time", usual, "ms")
 
     model = barkid.load(shop.model("bark"))
     ours, theirs = quickest(partial(model.identify, shop.phone), partial(cv2.imread, shop.phone))
@@ -85,9 +88,17 @@ def deep(paths):
     )
     torch.set_num_threads(all_cores())
     network = transformers.AutoModel.from_pretrained(descriptor.model, dtype=torch.float32)
-    theirs = seconds(dinov2_probe.class_tokens, network, paths)
+    batch, theirs = at_best(partial(dinov2_probe.class_tokens, network), paths)
     work = f"the deep descriptor, in {'bfloat16' if has_bfloat16() else 'float32'}"
-    return race(work, ours / len(paths), "transformers in float32", theirs / len(paths), "ms")
+    return race(work, ours / len(paths), f"transformers in float32, {batch} at a time", theirs, "ms")
+
+
+def at_best(run, paths):
+    """A network's quickest batch size, and its seconds a photo. Large batches lose time to page faults."""
+    trial = paths[: max(64, len(paths) // 10)]
+    run(trial[:32])
+    batch = min(BATCHES, key=lambda size: seconds(run, trial, size))
+    return batch, seconds(run, paths, batch) / len(paths)
 
 
 def start_ups(shop):
