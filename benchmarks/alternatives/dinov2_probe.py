@@ -12,7 +12,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from resnet18 import BATCH, as_batch, read
+from resnet18 import BATCH, read_batches
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -21,8 +21,7 @@ from transformers import AutoModel
 
 @torch.inference_mode()
 def class_tokens(network, paths, batch=BATCH):
-    parts = (paths[start : start + batch] for start in range(0, len(paths), batch))
-    return np.concatenate([network(as_batch(list(map(read, part)))).pooler_output for part in parts])
+    return np.concatenate([network(pixels).pooler_output for pixels in read_batches(paths, batch)])
 
 
 def main():

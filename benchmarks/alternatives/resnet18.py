@@ -63,6 +63,11 @@ def as_batch(images):
     return (torch.from_numpy(np.stack(images)).permute(0, 3, 1, 2) / 255 - MEAN) / SPREAD
 
 
+def read_batches(paths, size):
+    for start in range(0, len(paths), size):
+        yield as_batch([read(path) for path in paths[start : start + size]])
+
+
 def fine_tune(network, images, labels, epochs):
     rng = np.random.default_rng(0)
     steps = -(-len(images) // BATCH)
@@ -81,8 +86,7 @@ def fine_tune(network, images, labels, epochs):
 @torch.inference_mode()
 def score(network, paths, batch=BATCH):
     network.eval()
-    parts = (paths[start : start + batch] for start in range(0, len(paths), batch))
-    return torch.cat([network(as_batch([read(path) for path in part])) for part in parts])
+    return torch.cat([network(pixels) for pixels in read_batches(paths, batch)])
 
 
 def main():
