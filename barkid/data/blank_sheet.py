@@ -13,15 +13,15 @@ _ALWAYS = ("path", "species", "tree", "organ", "split")
 
 def sheet_of(photos: Sequence[Photo], folder: Path) -> tuple[list[str], Iterator[list[str]]]:
     """The header and the rows of a manifest that is to be saved in `folder`."""
-    roles = [role for role in ROLES if role in _ALWAYS or any(getattr(photo, role) for photo in photos)]
-    roles.sort(key=lambda role: role not in _ALWAYS)
-    others = list(dict.fromkeys(heading for photo in photos for heading in photo.extra))
 
     def cell(photo: Photo, role: str) -> str:
         if role in ("path", "mask"):
             return _path_from(folder, photo.source if role == "path" else photo.mask)
-        return getattr(photo, role) or ""
+        return getattr(photo, "collection" if role == "source" else role) or ""
 
+    roles = [role for role in ROLES if role in _ALWAYS or any(cell(photo, role) for photo in photos)]
+    roles.sort(key=lambda role: role not in _ALWAYS)
+    others = list(dict.fromkeys(heading for photo in photos for heading in photo.extra))
     rows = ([cell(p, role) for role in roles] + [p.extra.get(each, "") for each in others] for p in photos)
     return roles + others, rows
 

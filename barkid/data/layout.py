@@ -10,7 +10,7 @@ from barkid.data.names import organ_in, organ_named, word_key
 from barkid.data.records import ORGANS
 from barkid.errors import DataError, suggest
 
-ROLES = ("path", "species", "tree", "organ", "type", "split", "author", "mask")
+ROLES = ("path", "species", "tree", "organ", "type", "split", "author", "source", "mask")
 
 
 def _by_role(columns: Mapping[str, str]) -> Mapping[str, str]:

@@ -107,6 +107,7 @@ class _RowReader:
                 split=split,
                 type=said.get("type") or ("LeafScan" if is_scan else None),
                 author=said.get("author") or None,
+                collection=said.get("source") or None,
                 mask=mask,
                 extra=extra,
                 row=row,

@@ -38,7 +38,10 @@ class Row:
 
 @attrs.frozen(eq=False)
 class Photo:
-    """One row of a data set. `name` is how output and messages refer to it, as a rule its path."""
+    """One row of a data set. `name` is how output and messages refer to it, as a rule its path.
+
+    `source` is its file, and `collection` a manifest's column `source`: who took it, or where it came from.
+    """
 
     source: Source
     name: str
@@ -51,6 +54,7 @@ class Photo:
     mask: Source | None = None
     extra: Mapping[str, str] = attrs.field(factory=dict)
     row: Row | None = None
+    collection: str | None = None
 
     @property
     def background(self) -> str | None:

@@ -13,7 +13,7 @@ from barkid.pipeline.collection import Collection
 
 DEFAULT_FOLDS = 5
 _SHARES_OF_TREES = 3
-_COLUMNS = ("organ", "type", "author")
+_FIELD_OF_COLUMN = {"organ": "organ", "type": "type", "author": "author", "source": "collection"}
 
 
 @attrs.frozen(kw_only=True)
@@ -138,7 +138,7 @@ def _given_split(collection: Collection, is_test: Array) -> Plan:
 
 def _column(photo: Photo, name: str) -> str:
     columns = {key.casefold(): value for key, value in photo.extra.items()} | {
-        c: getattr(photo, c) for c in _COLUMNS
+        column: getattr(photo, field) for column, field in _FIELD_OF_COLUMN.items()
     }
     if name.casefold() not in columns:
         raise DataError(

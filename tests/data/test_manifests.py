@@ -104,6 +104,11 @@ def test_a_cell_may_have_several_lines():
     assert photo.extra == {"note": 'a\r\n"b"'}
 
 
+def test_the_source_column_is_the_collection():
+    photos = read_data(saved("path,species,Source\np/a.jpg,Oak,herbarium\np/z.jpg,Oak,\n")).photos
+    assert [(photo.collection, photo.extra) for photo in photos] == [("herbarium", {}), (None, {})]
+
+
 def test_a_guessed_encoding_is_shown():
     (note,) = read_data(saved("path,species\np/a.jpg,Dąb\n".encode("cp1250"))).notes
     assert "Windows-1252" in note
