@@ -1,0 +1,1 @@
+"""Taxa and their names: genus, family, synonyms, and what people call them."""
