@@ -20,8 +20,11 @@ from .contracts.learning import Labelled as Labelled
 from .contracts.learning import Stream as Stream
 from .data.reading import Layout as Layout
 from .data.reading import read_data as read_data
+from .data.reading import read_inputs as read_inputs
 from .data.records import DataSet as DataSet
 from .data.records import Photo as Photo
+from .data.result_sheet import write_results as write_results
+from .data.trees import group_by_tree as group_by_tree
 from .errors import BarkidError as BarkidError
 from .errors import ClusterError as ClusterError
 from .errors import DataError as DataError

@@ -5,11 +5,13 @@ They import nothing heavy until they run, so that `--help` and completion are in
 
 import gc
 import io
+import json
 import os
 import pkgutil
 import signal
 import sys
 import warnings
+from collections import Counter
 from importlib import import_module
 from typing import Any
 
@@ -30,6 +32,14 @@ def _terminate(*_: object) -> None:
     raise _Terminated
 
 
+def _refuse_repeats(given: list[click.Parameter], context: click.Context) -> None:
+    """click keeps the last of two models or folders, and says nothing."""
+    for option, times in Counter(given).items():
+        names_something = isinstance(option.type, click.types.StringParamType | click.Path)
+        if times > 1 and names_something and not option.multiple:
+            raise click.BadParameter(f"it is given {times} times, and takes one value.", context, option)
+
+
 class _Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
         return [module.name for module in pkgutil.iter_modules(__path__) if not module.name.startswith("_")]
@@ -42,6 +52,17 @@ class _Commands(click.Group):
         raise click.UsageError(
             f"No such command {cmd_name!r}. {suggest(cmd_name, self.list_commands(ctx))}", ctx
         )
+
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        name, command, rest = super().resolve_command(ctx, args)
+        if command and not ctx.resilient_parsing:
+            inner = click.Context(command, ctx, name, allow_interspersed_args=command.allow_interspersed_args)
+            values, _, given = command.make_parser(inner).parse_args(list(rest))
+            ctx.meta["barkid.json"] = values.get("format_") in ("json", "jsonl")
+            _refuse_repeats(given, inner)
+        return name, command, rest
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
@@ -58,6 +79,9 @@ class _Commands(click.Group):
             if os.environ.get("BARKID_DEBUG"):
                 raise
             status, message = 1 if isinstance(error, PhotoError) else 2, f"Error: {error}"
+            failure = error if isinstance(error, BarkidError) else BarkidError(error, code="system_error")
+            if ctx.meta.get("barkid.json") and failure.code != "some_photos_failed":  # which the results say
+                click.echo(json.dumps({"error": failure.to_dict()}))
         click.echo(printable(message, lines=True), err=True)
         raise click.exceptions.Exit(status)
 
@@ -82,7 +106,8 @@ def main() -> None:
     signal.signal(signal.SIGTERM, _terminate)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(errors="backslashreplace")  # a file's name need not be valid text
+            # Windows gives a pipe or file its old code page. And a file's name need not be valid text.
+            stream.reconfigure(encoding=None if stream.isatty() else "utf-8", errors="backslashreplace")
     try:
         barkid(prog_name="barkid")
     finally:

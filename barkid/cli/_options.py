@@ -3,6 +3,7 @@
 import functools
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -10,9 +11,10 @@ import click
 
 from barkid.cli._output import progress_bars, showing_notes
 from barkid.errors import RecipeError
+from barkid.outputs import Kind, Output
 
 if TYPE_CHECKING:
-    from barkid.data.records import DataSet
+    from barkid import Photo
 
 Command = Callable[..., Any]
 PATH = click.Path(path_type=Path, readable=False)
@@ -38,6 +40,14 @@ plugin_option = click.option(
     expose_value=False,
     callback=_load_plugins,
     help="Use the components of a Python file, with no packaging.",
+)
+
+force_option = click.option(
+    "--force",
+    is_flag=True,
+    expose_value=False,
+    callback=lambda context, _option, force: context.meta.update({"barkid.force": force}),
+    help="Replace a file that was edited, or that barkid did not write.",
 )
 
 set_option = click.option(
@@ -193,15 +203,20 @@ def protocol_options(command: Command) -> Command:
     return _with(options, wrapped)
 
 
-def files_of(dataset: "DataSet") -> Iterator[Path]:
-    """The files that a data set is read from, which no output may overwrite."""
-    yield from dataset.files
-    for photo in dataset.photos:
+def claim(path: Path, kind: Kind, photos: Iterable["Photo"] = ()) -> Output:
+    """The output of a command that has `force_option`. It is none of the call's inputs, nor of `photos`' files."""
+    force = click.get_current_context().meta["barkid.force"]
+    return Output(path, kind, chain(_named_files(), _files_of(photos)), force=force)
+
+
+def _files_of(photos: Iterable["Photo"]) -> Iterator[Path]:
+    for photo in photos:
         yield from (source for source in (photo.source, photo.mask) if isinstance(source, Path))
+        yield from [Path(photo.row.sheet)] if photo.row else []
 
 
-def named_files() -> Iterator[Path]:
-    """The models and plugins named in this call, and the files of its recipes, which no output may overwrite."""
+def _named_files() -> Iterator[Path]:
+    """The call's arguments, the files that its options read, and the files of its recipes."""
     from barkid.recipes.registry import default_registry
     from barkid.recipes.tables import Resolver
 
@@ -212,7 +227,8 @@ def named_files() -> Iterator[Path]:
         return [each for value in values for each in (value if isinstance(value, tuple) else [value])]
 
     yield from context.meta.get("barkid.plugins", ())
-    yield from map(Path, given("model", "models"))
+    arguments = (each.name or "" for each in context.command.params if isinstance(each, click.Argument))
+    yield from map(Path, given(*arguments, "model", "models", "photo_folder", "species"))
     for recipe in given("recipe", "recipes") or [{}]:
         resolver = Resolver(default_registry())
         with suppress(RecipeError):  # which the command reports when it loads the recipe

@@ -1,5 +1,8 @@
 import shlex
-from collections.abc import Iterator
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -7,10 +10,10 @@ import click
 
 from barkid.cli._options import (
     PATH,
+    claim,
     data_options,
-    files_of,
+    force_option,
     format_option,
-    named_files,
     protocol_options,
     recipe_option,
     set_option,
@@ -18,11 +21,15 @@ from barkid.cli._options import (
 )
 from barkid.cli._output import note, percent, print_json, print_table, printable
 from barkid.errors import OutputError
-from barkid.files import check_output
+from barkid.outputs import Kind, Output
 
 if TYPE_CHECKING:
     from barkid import Evaluation, Layout, Protocol
     from barkid.evaluation.scores import Score
+
+_REPORT = Kind("a report", (".html", ".htm"))
+_PREDICTIONS = Kind("predictions", (".csv", ".xlsx"))
+_FIGURE = Kind("a figure", (".pdf", ".svg"))
 
 
 class _Remembering(click.Command):
@@ -49,6 +56,7 @@ class _Remembering(click.Command):
 @click.option("--thumbnails/--no-thumbnails", default=True, help="Show the confused photos in the report.")
 @click.option("--predictions", type=PATH, metavar="FILE", help="Write every answer to a .csv or .xlsx file.")
 @click.option("--figures", type=PATH, metavar="FOLDER", help="Write the charts as PDF and SVG.")
+@force_option
 @data_options
 @work_options
 def evaluate(
@@ -74,7 +82,27 @@ def evaluate(
 
     checked = [barkid.load_recipe(recipe, overrides) for recipe in recipes]
     dataset = barkid.read_data(data, layout)
-    _check_outputs(report, predictions, figures, [*files_of(dataset), *named_files()])
+    places = [path.resolve() for path in (report, predictions, figures) if path]
+    if len(set(places)) < len(places):
+        raise OutputError("--report, --predictions and --figures each need a name of their own.")
+    savers: list[Callable[[Evaluation], None]] = []
+    if figures:
+        from barkid.report.figures import figure_files
+
+        for file in figure_files(figures):
+            claim(file, _FIGURE, dataset.photos)
+        savers.append(partial(_save_figures, figures))
+    if report:
+        call = click.get_current_context().meta["barkid.call"]
+        write = partial(barkid.write_report, photos=thumbnails, command=call)
+        savers.append(partial(_save, claim(report, _REPORT, dataset.photos), write))
+    if predictions:
+        from barkid.report.predictions import check_predictions
+
+        check_predictions(predictions, ())
+        savers.append(
+            partial(_save, claim(predictions, _PREDICTIONS, dataset.photos), barkid.write_predictions)
+        )
     evaluation = barkid.evaluate(
         dataset,
         checked,
@@ -85,39 +113,30 @@ def evaluate(
         costs=report is not None,
         **work,
     )
-    try:
+    with ExitStack() as afterwards:  # neither a closed pipe nor one file's failure may cost the others
+        for save in savers:
+            afterwards.callback(save, evaluation)
         if format_ == "json":
             print_json(evaluation.to_dict())
         else:
             print_evaluation(evaluation)
-    finally:  # a closed pipe must not cost the files
-        if predictions:
-            barkid.write_predictions(evaluation, predictions)
-            note(f"Saved the predictions as {predictions}.")
-        if report:
-            call = click.get_current_context().meta["barkid.call"]
-            barkid.write_report(evaluation, report, photos=thumbnails, command=call)
-            note(f"Saved the report as {report}.")
-        if figures:
-            note(f"Saved {len(barkid.write_figures(evaluation, figures))} files in {figures}.")
 
 
-def _check_outputs(
-    report: Path | None, predictions: Path | None, figures: Path | None, inputs: list[Path]
-) -> None:
-    places = [path.resolve() for path in (report, predictions, figures) if path]
-    if len(set(places)) < len(places):
-        raise OutputError("--report, --predictions and --figures each need a name of their own.")
-    if report:
-        check_output(report, inputs)
-    if predictions:
-        from barkid.report.predictions import check_predictions
+def _save(output: Output, write: Callable[["Evaluation", Path], None], evaluation: "Evaluation") -> None:
+    with output.writing() as file:
+        write(evaluation, file)
+    note(f"Saved {output.kind.name} as {output.path}.")
 
-        check_predictions(predictions, inputs)
-    if figures:
-        from barkid.report.figures import check_figures
 
-        check_figures(figures, inputs)
+def _save_figures(folder: Path, evaluation: "Evaluation") -> None:
+    import barkid
+
+    folder.mkdir(exist_ok=True)
+    with tempfile.TemporaryDirectory() as drafts:
+        files = barkid.write_figures(evaluation, drafts)
+        for file in files:
+            claim(folder / file.name, _FIGURE).copy_from(file)
+    note(f"Saved {len(files)} files in {folder}.")
 
 
 def print_evaluation(evaluation: "Evaluation") -> None:

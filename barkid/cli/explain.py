@@ -3,10 +3,10 @@ from pathlib import Path
 import click
 
 from barkid.cli import _answers
-from barkid.cli._options import PATH, format_option, named_files, plugin_option
+from barkid.cli._options import PATH, claim, force_option, format_option, plugin_option
 from barkid.cli._output import print_json, printable
 from barkid.errors import PhotoError
-from barkid.files import check_output
+from barkid.outputs import Kind
 
 
 @click.command()
@@ -19,6 +19,7 @@ from barkid.files import check_output
 )
 @click.option("-o", "--output", type=PATH, metavar="FILE.png", help="Also draw the explanation.")
 @format_option("text", "json")
+@force_option
 @plugin_option
 def explain(
     photos: tuple[Path, ...], model: str | None, organs: tuple[str, ...], output: Path | None, format_: str
@@ -31,10 +32,7 @@ def explain(
     from barkid.explanation import explaining
     from barkid.model import READY_MODEL
 
-    if output:
-        if output.suffix.lower() != ".png":
-            raise click.BadParameter("name a PNG file, such as why.png.", param_hint="--output")
-        check_output(output, [*photos, *named_files()])
+    target = claim(output, Kind("an explanation", (".png",))) if output else None
     if len(organs) not in (0, 1, len(photos)):
         raise click.BadParameter("give it once, or once for each photo.", param_hint="--organ")
     loaded = barkid.load(model or READY_MODEL)
@@ -47,7 +45,10 @@ def explain(
             click.echo(f"\nWhy: {printable(reasons.photo)}" if len(photos) > 1 else "\nWhy")
             for line in reasons.lines():
                 click.echo(f"  {printable(line)}")
-    if output:
-        explanation.save(output)
+    if target:
+        with target.writing() as file:
+            explanation.save(file)
     if explanation.result.errors:
-        raise PhotoError(f"{len(explanation.result.errors)} of the photos could not be used.")
+        raise PhotoError(
+            f"{len(explanation.result.errors)} of the photos could not be used.", code="some_photos_failed"
+        )

@@ -5,15 +5,15 @@ import click
 
 from barkid.cli._options import (
     PATH,
+    claim,
     data_options,
-    files_of,
-    named_files,
+    force_option,
     recipe_option,
     set_option,
     work_options,
 )
 from barkid.cli._output import note
-from barkid.files import check_output
+from barkid.outputs import Kind
 
 if TYPE_CHECKING:
     from barkid import Layout
@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 @click.option("-m", "--model", metavar="MODEL", help="Use what this model learned, in place of a recipe.")
 @set_option
 @click.option("-o", "--output", required=True, type=PATH, metavar="FILE.npz", help="The file to write.")
+@force_option
 @data_options
 @work_options
 def extract(
@@ -46,9 +47,10 @@ def extract(
     if model and (recipe or overrides):
         raise click.UsageError("Give either a recipe (-r, --set) or a model (-m).")
     dataset = barkid.read_data(data, layout)
-    check_output(output, [*files_of(dataset), *named_files()])
+    target = claim(output, Kind("features", (".npz",)), dataset.photos)
     extracted = barkid.extract(
         dataset, recipe, model=barkid.load(model) if model else None, overrides=overrides, **work
     )
-    extracted.save(output)
+    with target.writing() as file:
+        extracted.save(file)
     note("Saved {}: {} photos, {} features.".format(output, *extracted.features.shape))

@@ -1,5 +1,5 @@
 import sys
-from collections.abc import Hashable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, tee
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -7,16 +7,24 @@ from typing import TYPE_CHECKING
 import click
 
 from barkid.cli import _answers
-from barkid.cli._options import PATH, layout_options, named_files, running_options, scheduler_option
+from barkid.cli._options import PATH, claim, force_option, layout_options, running_options, scheduler_option
 from barkid.cli._output import note
+from barkid.data.result_sheet import Answer, result_table
 from barkid.errors import DataError, PhotoError
-from barkid.files import check_output, replacing
+from barkid.outputs import Kind, Output
 
 if TYPE_CHECKING:
     from barkid import Layout, Model, Photo
     from barkid.parallel import Progress
 
-_FORMATS = ("table", "csv", "json", "jsonl", "xlsx", "clef")
+_SUFFIXES_OF_FORMAT = {
+    "table": (".txt",),
+    "csv": (".csv", ".txt"),
+    "json": (".json", ".txt"),
+    "jsonl": (".jsonl", ".ndjson", ".json", ".txt"),
+    "xlsx": (".xlsx",),
+    "clef": (".txt",),
+}
 
 
 @click.command()
@@ -40,9 +48,13 @@ _FORMATS = ("table", "csv", "json", "jsonl", "xlsx", "clef")
     help="Answer among these only: names with commas, or a file with one a line.",
 )
 @click.option(
-    "--format", "format_", type=click.Choice(_FORMATS), help="By default a table, or as the name of -o ends."
+    "--format",
+    "format_",
+    type=click.Choice(list(_SUFFIXES_OF_FORMAT)),
+    help="By default a table, or as the name of -o ends.",
 )
 @click.option("-o", "--output", type=PATH, metavar="FILE", help="Write the results here.")
+@force_option
 @layout_options
 @scheduler_option
 @running_options
@@ -64,18 +76,16 @@ def identify(
 
     INPUT is photos, folders, zips, or a CSV or Excel sheet that lists photos.
     """
+    import attrs
+
     import barkid
-    from barkid.data.reading import read_inputs
     from barkid.model import READY_MODEL, names_a_model
     from barkid.photos.sources import PHOTO_SUFFIXES
 
-    suffix = output.suffix.lower() if output else ""
-    if suffix in (".xls", ".ods", ".numbers", ".tsv", ".html", ".pdf") and not format_:
-        raise click.BadParameter(
-            f"barkid writes no {suffix}. Use .xlsx, .csv or .json.", param_hint="--output"
-        )
-    format_ = format_ or (suffix[1:] if suffix[1:] in _FORMATS else "table")
-    if suffix in PHOTO_SUFFIXES or (format_ == "xlsx" and not output):
+    suffixes = _SUFFIXES_OF_FORMAT[format_] if format_ else (".xlsx", ".csv", ".json", ".jsonl", ".txt")
+    ending = output.suffix.lower()[1:] if output else ""
+    format_ = format_ or (ending if ending in _SUFFIXES_OF_FORMAT else "table")
+    if format_ == "xlsx" and not output:
         raise click.BadParameter("name a file for the results, such as results.xlsx.", param_hint="--output")
     if not model and names_a_model(inputs[0]):
         raise click.UsageError(f"{inputs[0]} is a model. Did you mean -m {inputs[0]}?")
@@ -86,7 +96,9 @@ def identify(
             f"`barkid inspect {READY_MODEL}` lists them."
         )
     allowed = _species_list(species, loaded) if species else None
-    photos: Iterable[Photo] = read_inputs(inputs, layout)
+    if len(organs) == 1:
+        layout = attrs.evolve(layout, organ=organs[0])
+    photos: Iterable[Photo] = barkid.read_inputs(inputs, layout)
     listed: list[Photo] = []
     if (
         per_tree
@@ -95,14 +107,10 @@ def identify(
         or any(path.suffix.lower() not in PHOTO_SUFFIXES and path.is_file() for path in inputs)
     ):
         photos = listed = list(photos)  # folders alone are streamed, whatever their size
-    if output:
-        sources = (
-            source for photo in listed for source in (photo.source, photo.mask) if isinstance(source, Path)
-        )
-        check_output(output, chain(inputs, named_files(), map(Path, species), sources))
-    if organs:
+    target = claim(output, Kind("results", suffixes), listed) if output else None
+    if len(organs) > 1:
         photos = _with_organs(photos, organs, len(listed))
-    trees = _trees(photos) if per_tree else ([photo] for photo in photos)
+    trees = barkid.group_by_tree(photos, inputs) if per_tree else ([photo] for photo in photos)
     # Rows that stream to the terminal are their own progress, and a bar would tear them.
     shown = progress if output or not sys.stdout.isatty() else None
     given, asked = tee(trees)
@@ -116,17 +124,20 @@ def identify(
     )
     failed = 0
 
-    def answers() -> Iterator[_answers.Answer]:
+    def answers() -> Iterator[Answer]:
         nonlocal failed
         for tree, result in zip(given, results, strict=True):
             failed += len(result.errors)
             yield tree, result
 
-    _write(answers(), format_, output, min(top_k, len(loaded.species)), listed)
+    _write(answers(), format_, target, min(top_k, len(loaded.species)), listed)
     if output:
         note(f"Saved {output}.")
     if failed:
-        raise PhotoError(f"{failed} of the photos could not be used. The results say which, and why.")
+        raise PhotoError(
+            f"{failed} of the photos could not be used. The results say which, and why.",
+            code="some_photos_failed",
+        )
 
 
 def _with_organs(photos: Iterable["Photo"], organs: Sequence[str], count: int) -> Iterator["Photo"]:
@@ -135,21 +146,11 @@ def _with_organs(photos: Iterable["Photo"], organs: Sequence[str], count: int) -
     from barkid.data.names import organ_named
 
     named = [organ_named(word) for word in organs]
-    if len(named) == 1:
-        return (attrs.evolve(photo, organ=photo.organ or named[0]) for photo in photos)
     if len(named) != count:
         raise click.BadParameter(
             f"give it once, or once for each of the {count} photos.", param_hint="--organ"
         )
     return (attrs.evolve(photo, organ=organ) for photo, organ in zip(photos, named, strict=True))
-
-
-def _trees(photos: Iterable["Photo"]) -> list[list["Photo"]]:
-    """The photos of each tree, in order of first mention. A sheet's row with no id is a tree of its own."""
-    trees: dict[Hashable, list[Photo]] = {}
-    for photo in photos:
-        trees.setdefault((photo.species, photo.tree) if photo.tree else id(photo.row), []).append(photo)
-    return list(trees.values())
 
 
 def _species_list(given: Sequence[str], model: "Model") -> list[str]:
@@ -174,9 +175,9 @@ def _species_list(given: Sequence[str], model: "Model") -> list[str]:
 
 
 def _write(
-    answers: Iterable[_answers.Answer],
+    answers: Iterable[Answer],
     format_: str,
-    output: Path | None,
+    output: Output | None,
     top_k: int,
     inputs: Sequence["Photo"],
 ) -> None:
@@ -185,9 +186,9 @@ def _write(
     results = (result for _, result in answers)
     lines: Iterable[str]
     if format_ in ("csv", "xlsx"):
-        header, rows = _answers.sheet(answers, top_k, inputs)
+        header, rows = result_table(answers, top_k, inputs)
         if output:
-            with replacing(output) as file:
+            with output.writing() as temporary, temporary.open("wb") as file:
                 write_table(file, f".{format_}", header, rows)
             return
         lines = chain([csv_line(header)], map(csv_line, rows))
@@ -202,7 +203,7 @@ def _write(
             format_
         ](results)
     if output:
-        with replacing(output) as file:
+        with output.writing() as temporary, temporary.open("wb") as file:
             file.writelines(line.encode(errors="backslashreplace") for line in lines)
     else:
         for line in lines:

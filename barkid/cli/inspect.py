@@ -4,10 +4,18 @@ from typing import TYPE_CHECKING
 
 import click
 
-from barkid.cli._options import PATH, data_options, named_files, recipe_option, running_options, set_option
+from barkid.cli._options import (
+    PATH,
+    claim,
+    data_options,
+    force_option,
+    recipe_option,
+    running_options,
+    set_option,
+)
 from barkid.cli._output import note, percent, print_table, printable
 from barkid.errors import PhotoError
-from barkid.files import check_output
+from barkid.outputs import Kind
 
 if TYPE_CHECKING:
     from barkid import Layout, Model
@@ -27,6 +35,7 @@ if TYPE_CHECKING:
     show_default=True,
     help="Photos to take, evenly spread.",
 )
+@force_option
 @data_options
 @running_options
 def inspect(
@@ -54,12 +63,7 @@ def inspect(
         print_card(barkid.load(model))
         return
     photos = list(read_inputs(inputs, layout))
-    if output:
-        if output.suffix.lower() != ".png":
-            raise click.BadParameter("the sheet is a PNG, so end its name in .png.", param_hint="--output")
-        check_output(
-            output, [*inputs, *named_files(), *(p.source for p in photos if isinstance(p.source, Path))]
-        )
+    target = claim(output, Kind("a contact sheet", (".png",)), photos) if output else None
     chosen = barkid.load(model).recipe if model else recipe or default_recipe(photos)
     if len(photos) > most:
         note(f"Taking {most} of the {len(photos)} photos; --most changes that.")
@@ -78,8 +82,9 @@ def inspect(
         for seen in inspection.seen
     ]
     print_table(["photo", "branch", "size", "mask", "description"], rows)
-    if output and inspection.seen:
-        inspection.save(output)
+    if target and inspection.seen:
+        with target.writing() as file:
+            inspection.save(file)
         note(f"Saved {output}.")
     if inspection.errors:
         raise PhotoError("\n".join(inspection.errors))

@@ -3,10 +3,9 @@ from typing import TYPE_CHECKING
 
 import click
 
-from barkid.cli._options import PATH, data_options
+from barkid.cli._options import PATH, claim, data_options, force_option
 from barkid.cli._output import note, showing_notes
-from barkid.errors import OutputError
-from barkid.files import check_output, replacing
+from barkid.outputs import Kind
 
 if TYPE_CHECKING:
     from barkid import Layout
@@ -14,7 +13,8 @@ if TYPE_CHECKING:
 
 @click.command()
 @click.argument("folder", type=PATH)
-@click.option("-o", "--output", required=True, type=PATH, metavar="SHEET", help="A new .xlsx or .csv file.")
+@click.option("-o", "--output", required=True, type=PATH, metavar="SHEET", help="An .xlsx or .csv file.")
+@force_option
 @data_options
 def sheet(folder: Path, output: Path, layout: "Layout") -> None:
     """Write a sheet to fill in, with a row for each photo.
@@ -27,13 +27,9 @@ def sheet(folder: Path, output: Path, layout: "Layout") -> None:
 
     if output.suffix.casefold() not in (".xlsx", ".csv"):
         raise click.BadParameter("the name must end in .xlsx or .csv.", param_hint="--output")
-    check_output(output)
-    if output.is_file():
-        raise OutputError(
-            f"{output} is there already, and may be filled in. Choose another name, or delete it."
-        )
     dataset = read_data(folder, layout, needs_species=False)
-    with replacing(output) as file:
+    target = claim(output, Kind("a sheet to fill in", (".xlsx", ".csv")), dataset.photos)
+    with target.writing() as temporary, temporary.open("wb") as file:
         write_table(file, output.suffix, *sheet_of(dataset.photos, output.parent))
     with showing_notes(quiet=False):
         for message in dataset.notes:

@@ -5,19 +5,21 @@ import click
 
 from barkid.cli._options import (
     PATH,
+    claim,
     data_options,
-    files_of,
-    named_files,
+    force_option,
     recipe_option,
     set_option,
     work_options,
 )
 from barkid.cli._output import note
 from barkid.cli.inspect import accuracy_lines
-from barkid.files import check_output
+from barkid.outputs import MODEL
 
 if TYPE_CHECKING:
     from barkid import Layout
+
+_SPECIES_SHOWN = 40
 
 
 @click.command()
@@ -28,6 +30,7 @@ if TYPE_CHECKING:
 @click.option("--bundle", is_flag=True, help="Put a deep recipe's weights in the model file.")
 @click.option("--thumbnails", is_flag=True, help="Keep small copies of photos in the model, for explain.")
 @click.option("--ignore-split", is_flag=True, help="Train on the test rows too, for a final model.")
+@force_option
 @data_options
 @work_options
 def train(
@@ -47,13 +50,16 @@ def train(
     as test are left out.
     """
     import barkid
+    from barkid.data.problems import some
     from barkid.modelfile.layout import check_saveable
     from barkid.pipeline.routing import default_recipe
 
     checked = barkid.load_recipe(recipe, overrides) if recipe else None
     dataset = barkid.read_data(data, layout)
     check_saveable(checked or barkid.load_recipe(default_recipe(dataset.photos), overrides))
-    check_output(output, [*files_of(dataset), *named_files()])
+    target = claim(output, MODEL, dataset.photos)
+    found = sorted({str(photo.species) for photo in dataset.photos}, key=str.casefold)
+    note(f"Found {len(found)} species: {some(found, _SPECIES_SHOWN)}.")
     model = barkid.train(
         dataset,
         checked,
@@ -62,7 +68,8 @@ def train(
         ignore_split=ignore_split,
         **work,
     )
-    model.save(output, bundle=bundle)
+    with target.writing() as file:
+        model.save(file, bundle=bundle)
     facts = model.trained_on
     trees = f" of {facts.trees} trees" if all(photo.tree for photo in dataset.photos) else ""
     note(f"Saved {output}: {len(model.species)} species, from {facts.photos} photos{trees}.")

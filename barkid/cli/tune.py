@@ -5,16 +5,16 @@ import click
 
 from barkid.cli._options import (
     PATH,
+    claim,
     data_options,
-    files_of,
+    force_option,
     format_option,
-    named_files,
     recipe_option,
     set_option,
     work_options,
 )
 from barkid.cli._output import note, percent, print_json, print_table
-from barkid.files import check_output
+from barkid.outputs import Kind
 
 if TYPE_CHECKING:
     from barkid import Layout
@@ -47,6 +47,7 @@ if TYPE_CHECKING:
 )
 @click.option("-o", "--output", type=PATH, metavar="RECIPE.toml", help="Write the winner here.")
 @format_option("table", "json")
+@force_option
 @data_options
 @work_options
 def tune(
@@ -76,13 +77,13 @@ def tune(
             )
         grid.setdefault(key.strip(), []).extend(values)
     dataset = barkid.read_data(data, layout)
-    if output:
-        check_output(output, [*files_of(dataset), *named_files()])
+    target = claim(output, Kind("a tuned recipe", (".toml",)), dataset.photos) if output else None
     tuning = barkid.tune(
         dataset, recipes, grid, overrides=overrides, folds=folds, repeats=repeats, prefer=prefer, **work
     )
-    if output:
-        tuning.save(output)
+    if target:
+        with target.writing() as file:
+            tuning.save(file)
         note(f"Saved the winner as {output}.")
     if format_ == "json":
         print_json({"results": [trial.to_dict() for trial in tuning.trials], "protocol": tuning.protocol})

@@ -9,7 +9,7 @@ import attrs
 
 from barkid.data.clef_xml import read_clef_xml
 from barkid.data.listing import File, Tell, stem_and_suffix
-from barkid.data.names import organ_in, split_in, tidy
+from barkid.data.names import is_camera_folder, organ_in, split_in, tidy
 from barkid.data.problems import refuse, some
 from barkid.data.records import Photo
 from barkid.data.tables import SHEET_SUFFIXES
@@ -190,15 +190,22 @@ def _refuse_strays(root: Path, places: dict[tuple[str, ...], _Place], skip: int)
         )
 
 
-def input_photos(folders: Iterable[list[File]], above: tuple[str, ...], tell: Tell) -> Iterator[Photo]:
-    """The photos of a folder or zip that is named as INPUT. A tree is called by its path, after `above`."""
+def input_photos(
+    folders: Iterable[list[File]], above: tuple[str, ...], organ: str | None, tell: Tell
+) -> Iterator[Photo]:
+    """The photos of a folder or zip that is named as INPUT. A tree is called by its path, after `above`.
+
+    The user's `organ` wins over the folders' names.
+    """
     contents = _Contents()
     for file, photo, described in contents.photos(folders):
         if described:
             yield photo
         else:
             place = _place(file.folders)
-            yield attrs.evolve(photo, tree="/".join(above + place.labels) or None, organ=place.organ)
+            tree = "/".join(above + place.labels)
+            named = not is_camera_folder(tree.rpartition("/")[2])
+            yield attrs.evolve(photo, tree=tree if tree and named else None, organ=organ or place.organ)
     for problem in contents.problems:
         tell(problem)
     contents.tell_of_others(tell)

@@ -12,6 +12,9 @@ VALIDATION = "validation"
 
 _INVISIBLE = re.compile("[\u00ad\u200b\u200e\u200f\u2060\ufeff]")
 _HYPHEN_IN_A_NAME = re.compile(r"(?<=[^\W\d])[-\u2010-\u2014](?=[^\W\d])")
+_CAMERA_FOLDER = re.compile(
+    r"DCIM|[1-9]\d\d(?!_?(?i:tree|plot))[A-Z_][A-Z\d_]{4}|(Open)?Camera( Roll| Uploads)?"
+)
 _ORGAN_OF_WORD = {organ: organ for organ in ORGANS} | {
     "barks": "bark",
     "stem": "bark",
@@ -82,6 +85,11 @@ def organ_named(word: str) -> str:
     if organ := organ_in(word):
         return organ
     raise DataError(f"There is no organ {word!r}. {suggest(word, ORGANS)}")
+
+
+def is_camera_folder(name: str) -> bool:
+    """Whether a camera or phone made a folder of this name, such as `100APPLE`."""
+    return bool(_CAMERA_FOLDER.fullmatch(name))
 
 
 def split_in(word: str) -> str | None:

@@ -150,7 +150,7 @@ def _inputs(path: Path, layout: Layout, several_folders: bool) -> Iterable[Photo
     if is_listable(path):
         own = path.parent if organ_in(path.stem) else path
         above = (own.as_posix(),) if several_folders and own.name else ()
-        return _with_organ(input_photos(list_files(path, _log), above, _log), path, layout)
+        return _with_organ(input_photos(list_files(path, _log), above, layout.organ, _log), path, layout)
     if file.suffix not in SHEET_SUFFIXES:
         return [Photo(path, file.name)]
     try:

@@ -1,6 +1,5 @@
 """An evaluation's charts as files for a paper."""
 
-from collections.abc import Iterable
 from functools import partial
 from pathlib import Path
 
@@ -11,18 +10,13 @@ from barkid.report import charts
 from barkid.report.analysis import photo_files, studies_of
 
 
-def check_figures(folder: StrPath, inputs: Iterable[StrPath]) -> None:
-    """Fail now, before any work, if figures cannot go into `folder`."""
-    folder, inputs = Path(folder), list(inputs)
-    if not folder.exists():
-        check_output(folder)
-    elif not folder.is_dir():
+def figure_files(folder: Path) -> list[Path]:
+    """The files that figures may replace in `folder`. Fails now, before any work, if none can go there."""
+    if folder.exists() and not folder.is_dir():
         raise OutputError(f"Cannot write figures into {folder}: it is a file. Name a folder.")
-    else:
-        patterns = ("accuracy", "top-k", "calibration", "confusion-[0-9]*", "species-[0-9]*")
-        earlier = (path for name in patterns for path in folder.glob(f"{name}.[ps][dv][fg]"))
-        for path in (folder / "accuracy.pdf", *earlier):
-            check_output(path, inputs)
+    check_output(folder / "accuracy.pdf" if folder.exists() else folder)
+    patterns = ("accuracy", "top-k", "calibration", "confusion-[0-9]*", "species-[0-9]*")
+    return [path for name in patterns for path in folder.glob(f"{name}.[ps][dv][fg]")]
 
 
 def write_figures(evaluation: Evaluation, folder: StrPath) -> list[Path]:
@@ -30,7 +24,8 @@ def write_figures(evaluation: Evaluation, folder: StrPath) -> list[Path]:
 
     Those of a single recipe, such as `confusion-2.pdf`, are numbered in the order of `evaluation.results`.
     """
-    check_figures(folder, photo_files(evaluation))
+    for path in figure_files(Path(folder)):
+        check_output(path, photo_files(evaluation))
     studies = studies_of(evaluation)
     wanted = {"accuracy": partial(charts.accuracy, studies), "top-k": partial(charts.top_k, studies)}
     if calibrated := [study for study in studies if study.calibrated]:

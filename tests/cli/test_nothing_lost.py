@@ -65,11 +65,11 @@ def test_a_stopped_training_keeps_the_old_model_and_its_cached_work(drawn, tmp_p
         'features.a.descriptor = "fragile"\nclassifier = "knn"\nunknown.refuse = 0'
     )
     (tmp_path / "m.barkid").write_text("the old model")
-    train = "train", drawn, "--plugin", "fragile.py", "-r", "r.toml", "-o", "m.barkid", "-j", 2
+    train = "train", drawn, "--plugin", "fragile.py", "-r", "r.toml", "-o", "m.barkid", "--force", "-j", 2
     stopped = run(*train, cwd=tmp_path, FATE=fate)
     assert (stopped.returncode, "Traceback" in stopped.stderr) == (status, False)
     assert (tmp_path / "m.barkid").read_text() == "the old model"
-    assert status == -9 or not list(tmp_path.glob(".*.part"))
+    assert status == -9 or not list(tmp_path.glob(".*.part*"))
 
     assert run(*train, cwd=tmp_path).returncode == 0
     assert len((tmp_path / "calls").read_text()) <= 32 + 2  # only the photos then in hand are done twice
@@ -106,7 +106,7 @@ def test_no_output_overwrites_an_input(drawn, model, tmp_path):
         ["identify", "-m", model, photo, "-o", model],
         ["identify", "-m", model, tmp_path / "photos", "-o", photo],
     ):
-        cli(*arguments, status=2)
+        cli(*arguments, "--force", status=2)
     assert {path: path.read_bytes() for path in before} == before
 
 

@@ -78,4 +78,6 @@ def test_a_sheet_of_loose_photos_is_left_to_fill_in_and_never_overwritten(photos
         *("photos/test/Érable/d.jpg", None, None),
     ]
     assert row[2].number_format == "@"
+    (workbook := openpyxl.load_workbook("s.xlsx")).active["B2"] = "Acer"
+    workbook.save("s.xlsx")
     assert "is there already" in cli("sheet", photos, "-o", "s.xlsx", status=2).stderr
