@@ -1,5 +1,6 @@
 """The two facts that barkid takes from EXIF. Pillow's reader warns of flaws, which a library cannot mute."""
 
+import re
 import struct
 from contextlib import suppress
 from datetime import UTC, datetime
@@ -8,6 +9,7 @@ import attrs
 
 _ORIENTATION, _CAMERA_DIRECTORY, _TIME_TAKEN, _TIME_DIGITIZED = 0x0112, 0x8769, 0x9003, 0x9004
 _ENTRY_BYTES, _TIME_BYTES, _SHORT = 12, 19, 3
+_XMP_ORIENTATION = re.compile(rb"""tiff:Orientation\s*(?:=\s*["']|>)\s*([1-8])\b""")
 
 
 @attrs.frozen
@@ -18,16 +20,15 @@ class Exif:
     taken: float | None = None
 
 
-def read_exif(block: bytes) -> Exif:
-    """Whatever can be read from an EXIF block or a TIFF file, however damaged."""
+def read_exif(block: bytes, xmp: bytes = b"") -> Exif:
+    """Whatever can be read from an EXIF block or a TIFF file, however damaged. XMP counts where it is silent."""
     block = block.removeprefix(b"Exif\0\0").removeprefix(b"Exif\0\0")
-    order = {b"II": "<", b"MM": ">"}.get(block[:2])
-    if order is None or len(block) < 8:
-        return Exif()
-    tags = _directory(block, order, struct.unpack_from(f"{order}I", block, 4)[0])
+    order = "<" if block.startswith(b"II") else ">"
+    sound = block.startswith((b"II", b"MM")) and len(block) >= 8
+    tags = _directory(block, order, struct.unpack_from(f"{order}I", block, 4)[0]) if sound else {}
     if _CAMERA_DIRECTORY in tags:
         tags = _directory(block, order, tags[_CAMERA_DIRECTORY]) | tags
-    orientation = tags.get(_ORIENTATION, 1)
+    orientation = tags.get(_ORIENTATION, int(found[1]) if (found := _XMP_ORIENTATION.search(xmp)) else 1)
     start = tags.get(_TIME_TAKEN) or tags.get(_TIME_DIGITIZED)
     taken = _seconds(block[start : start + _TIME_BYTES]) if start else None
     return Exif(orientation if 1 <= orientation <= 8 else 1, taken)

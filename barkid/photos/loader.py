@@ -13,18 +13,19 @@ from PIL import Image as Pil
 
 from barkid.contracts.features import Array, Image, Mask
 from barkid.errors import PhotoError
-from barkid.photos.colour import eight_bits, resizable, to_srgb
-from barkid.photos.exif import Exif, read_exif
-from barkid.photos.formats import Unusable, check_size, open_image, own_pixel_limit
+from barkid.photos.colour import check_not_dark, eight_bits, resizable, to_srgb
+from barkid.photos.formats import Unusable, check_file_size, check_size, format_of
+from barkid.photos.jpeg import read_jpeg
+from barkid.photos.raster import Raster, raster_of, read_with_pillow, reduction
 from barkid.photos.sources import Source, ZipMember, read_bytes
+from barkid.photos.tiff import read_tiff
 
-LOADER_VERSION = 1
+LOADER_VERSION = 2
 """Part of every cache key. Raise it when the same file gives other pixels."""
 
 Content = bytes | Pil.Image | Array
 
 _STRIP_PIXELS = 1_000_000
-_TOO_DARK = "its 16-bit values stay below 256, which is black. If 255 is white, convert it to 8 bits."
 _loading_lock = threading.Lock()  # two threads may be handed the same image, not yet read from its file
 
 
@@ -62,9 +63,10 @@ def digest(content: Content) -> str:
         hashed.update(np.ascontiguousarray(content).data)
         return hashed.hexdigest()
     palette = content.getpalette("RGBA"), content.has_transparency_data, content.info.get("transparency")
-    about = content.size, content.mode, palette, _profile(content), _exif(content)
+    raster = raster_of(content)
+    about = content.size, content.mode, palette, raster.space, raster.exif
     hashed = hashlib.sha256(repr(about).encode())
-    for strip in _strips(content):
+    for strip in _strips(content, 1):
         hashed.update(strip.tobytes())
     return hashed.hexdigest()
 
@@ -73,38 +75,39 @@ def decode(content: Content, name: str, long_side: int) -> Picture:
     """The picture, shrunk if need be so that its long side is at most `long_side`."""
     content = read_content(content, name)
     with _naming(name):
-        if isinstance(content, bytes):
-            image = open_image(content)
-        else:
-            image = Pil.fromarray(content) if isinstance(content, np.ndarray) else content
-        check_size(*image.size)
-        reduced = max(image.size) > long_side
-        pixels, mode = _shrunk(image, long_side, ours=image is not content)
-        if image.mode.startswith("I") and not pixels.any():
-            raise Unusable(_TOO_DARK)
-        exif = _exif(image)
-        if image.format == "TIFF" and isinstance(content, bytes):  # which Pillow turns upright by itself
-            exif = Exif(taken=read_exif(content).taken)
-        pixels = _upright(pixels, exif.orientation)
+        raster = _read(content, long_side)
+        pixels, mode = _shrunk(raster, long_side)
+        pixels = _upright(pixels, raster.exif.orientation)
         pixels, visible = _without_alpha(pixels) if mode == "RGBa" else (pixels, None)
-        pixels = to_srgb(pixels, _profile(image))
+        if raster.sixteen_bits:
+            check_not_dark(pixels)
+        pixels = to_srgb(pixels, raster.space)
         if visible is not None:
             pixels = np.where(visible[..., None], pixels, np.uint8(255))
-        return Picture(np.ascontiguousarray(pixels), visible, reduced, exif.taken)
+        return Picture(np.ascontiguousarray(pixels), visible, max(raster.size) > long_side, raster.exif.taken)
+
+
+def _read(content: Content, long_side: int) -> Raster:
+    if not isinstance(content, bytes):
+        return raster_of(Pil.fromarray(content) if isinstance(content, np.ndarray) else content)
+    check_file_size(len(content))
+    if (kind := format_of(content)) == "JPEG":
+        return read_jpeg(content, long_side)
+    return read_tiff(content) if kind == "TIFF" else read_with_pillow(content, kind)
 
 
 @contextmanager
 def _naming(name: str) -> Iterator[None]:
     try:
-        with own_pixel_limit():
-            yield
+        yield
     except Unusable as error:
-        raise PhotoError(f"{name}: {error}") from error
-    except MemoryError as error:
-        raise PhotoError(f"{name}: too large to decode. Save a smaller copy.") from error
+        raise PhotoError(f"{name}: {error}", code=error.code) from error
+    except (MemoryError, Pil.DecompressionBombError) as error:
+        raise PhotoError(f"{name}: too large to decode. Save a smaller copy.", code="too_large") from error
     except Exception as error:  # the decoders raise nearly every type
         detail = " ".join(str(error).split())
-        raise PhotoError(f"{name}: the photo is damaged or cut short ({detail}). Copy it again.") from error
+        message = f"{name}: the photo is damaged or cut short ({detail}). Copy it again."
+        raise PhotoError(message, code="photo_damaged") from error
 
 
 def _checked_array(array: Array) -> Array:
@@ -118,54 +121,41 @@ def _checked_array(array: Array) -> Array:
         raise Unusable(
             f"an array of {array.dtype} is not a photo. Pass uint8, uint16, or floats from 0 to 1."
         )
-    if array.dtype.name == "uint16" and 0 < array.max() <= 255:
-        raise Unusable(_TOO_DARK)
-    return eight_bits(array[..., 0] if array.shape[2:] == (1,) else array)
+    pixels = eight_bits(array[..., 0] if array.shape[2:] == (1,) else array)
+    if array.dtype.name == "uint16" and array.any():
+        check_not_dark(pixels)
+    return pixels
 
 
-def _exif(image: Pil.Image) -> Exif:
-    block = image.info.get("exif")
-    return read_exif(block) if isinstance(block, bytes) else Exif()
-
-
-def _profile(image: Pil.Image) -> bytes | None:
-    profile = image.info.get("icc_profile")
-    return profile if isinstance(profile, bytes) else None
-
-
-def _shrunk(image: Pil.Image, long_side: int, *, ours: bool) -> tuple[Array, str]:
+def _shrunk(raster: Raster, long_side: int) -> tuple[Array, str]:
     """The pixels and their mode: averaged over squares of a power of two, and then resampled.
 
     A JPEG decoder gives those averages at a fraction of the work, and every other route takes the same two
     steps so as to agree with it.
     """
-    width, height = image.size
-    scale = long_side / max(width, height)
-    factor = left = 2 ** max(0, (max(width, height) // long_side).bit_length() - 1)
-    if ours and factor > 1 and (draft := image.draft(None, (width // factor or 1, height // factor or 1))):
-        left //= round(width / draft[1][2])
-    image.load()
-    parts = [
-        resizable(strip) if left == 1 else resizable(strip).reduce(left) for strip in _strips(image, left)
-    ]
-    pixels = np.concatenate([np.asarray(part) for part in parts])
+    pixels, mode, (width, height) = raster.pixels, "RGB", raster.size
+    scale, factor = long_side / max(width, height), reduction(raster.size, long_side)
+    left = factor // raster.reduced_by
+    if left > 1 or not isinstance(pixels, np.ndarray):
+        parts = [part if left == 1 else part.reduce(left) for part in map(resizable, _strips(pixels, left))]
+        pixels, mode = np.concatenate([np.asarray(part) for part in parts]), parts[0].mode
     if scale < 1:
         columns, rows = max(1, round(width * scale)), max(1, round(height * scale))
         # The last row and column may stand for a part of a square, so the scales come from the full size.
         across, down = columns * factor / width, rows * factor / height
         pixels = cv2.resize(pixels, None, fx=across, fy=down, interpolation=cv2.INTER_AREA)[:rows, :columns]
-    return pixels, parts[0].mode
+    return pixels, mode
 
 
-def _strips(image: Pil.Image, multiple: int = 1) -> Iterator[Pil.Image]:
+def _strips(image: Pil.Image | Array, multiple: int) -> Iterator[Pil.Image]:
     """A large image in parts, so that no conversion copies all of it."""
-    rows = max(1, _STRIP_PIXELS // image.width // multiple) * multiple
-    for top in range(0, image.height, rows):
-        yield (
-            image
-            if rows >= image.height
-            else image.crop((0, top, image.width, min(top + rows, image.height)))
-        )
+    width, height = image.shape[1::-1] if isinstance(image, np.ndarray) else image.size
+    rows = max(1, _STRIP_PIXELS // width // multiple) * multiple
+    for top in range(0, height, rows):
+        if isinstance(image, np.ndarray):
+            yield Pil.fromarray(image[top : top + rows])
+        else:
+            yield image if rows >= height else image.crop((0, top, width, min(top + rows, height)))
 
 
 def _upright(pixels: Array, orientation: int) -> Array:

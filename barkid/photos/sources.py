@@ -46,7 +46,8 @@ def read_bytes(source: Path | ZipMember) -> bytes:
         with source.open("rb") as file:
             return _read_photo(file, size)
     except (OSError, ValueError) as error:
-        raise Unusable(f"{getattr(error, 'strerror', None) or error}.") from error
+        code = "photo_missing" if isinstance(error, FileNotFoundError) else "photo_unusable"
+        raise Unusable(f"{getattr(error, 'strerror', None) or error}.", code) from error
 
 
 def stamp(path: Path) -> tuple[int, int, int] | None:
@@ -63,7 +64,7 @@ def stamp(path: Path) -> tuple[int, int, int] | None:
 def _regular(path: Path) -> os.stat_result:
     status = path.stat()
     if not stat.S_ISREG(status.st_mode):  # opening a pipe would wait for ever
-        raise Unusable("this is a folder, a pipe or a device. Name a photo's file.")
+        raise Unusable("this is a folder, a pipe or a device. Name a photo's file.", "not_a_photo")
     return status
 
 
@@ -91,9 +92,9 @@ def _read_member(source: ZipMember) -> bytes:
             with _archive_lock:
                 file.close()
     except KeyError as error:
-        raise Unusable(f"there is no such file in {source.archive}.") from error
+        raise Unusable(f"there is no such file in {source.archive}.", "photo_missing") from error
     except (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError) as error:
-        raise Unusable(f"the archive {source.archive} is damaged. Copy it again.") from error
+        raise Unusable(f"the archive {source.archive} is damaged. Copy it again.", "photo_damaged") from error
 
 
 @lru_cache(_OPEN_ARCHIVES)

@@ -5,11 +5,13 @@ import struct
 from datetime import UTC, datetime
 from pathlib import Path
 
+import cv2
 import numpy as np
+import pillow_heif
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from PIL import Image, ImageCms, ImageOps
+from PIL import Image, ImageCms, ImageOps, PngImagePlugin
 
 from barkid import PhotoError
 from barkid.drawing import draw_bark
@@ -131,6 +133,25 @@ def test_orientations(kind, orientation):
     assert load(data, 32).pixels.shape == (24, 32, 3)
 
 
+@pytest.mark.parametrize("form", ['<d tiff:Orientation="6"/>', "<tiff:Orientation>6</tiff:Orientation>"])
+@pytest.mark.parametrize("kind", ["JPEG", "PNG", "WEBP", "TIFF"])
+def test_orientation_in_xmp_counts_where_exif_has_none(kind, form):
+    (text := PngImagePlugin.PngInfo()).add_itxt("XML:com.adobe.xmp", form)
+    options = {"PNG": {"pnginfo": text}, "TIFF": {"tiffinfo": {700: form.encode()}}}
+    data = saved(PICTURE.transpose(Image.ROTATE_90), kind, xmp=form.encode(), **options.get(kind, {}))
+    assert distance(data) < 3
+    assert distance(Image.open(io.BytesIO(data))) < 3
+    assert distance(saved(PICTURE, "JPEG", xmp=form.encode(), exif=exif(1))) < 3
+
+
+@pytest.mark.parametrize("name", ["exif", "APP1"])
+def test_exif_in_a_pngs_text(name):
+    text = PngImagePlugin.PngInfo()
+    text.add_text(f"Raw profile type {name}", f"\n{name}\n{len(exif(6))}\n{exif(6).hex(chr(10), -36)}\n")
+    data = saved(PICTURE.transpose(Image.ROTATE_90), pnginfo=text)
+    assert (distance(data), distance(Image.open(io.BytesIO(data))), load(data).taken) == (0, 0, TAKEN)
+
+
 @given(st.integers(6, len(exif())), st.binary(max_size=12), st.booleans())
 def test_malformed_exif_neither_fails_nor_warns(at, junk, cut):
     block = exif()[:at] + junk + (b"" if cut else exif()[at + len(junk) :])
@@ -172,6 +193,49 @@ def test_display_p3_becomes_srgb(kind):
     assert distance(Image.open(io.BytesIO(data))) < 1
 
 
+def coded_as(name):
+    """PIXELS from 0 to 1 in a colour space, with its codes. HDR has white paper at 203 nits (BT.2408)."""
+    light = linear(PIXELS / 255)
+    to_2020 = np.array([[0.6274, 0.3293, 0.0433], [0.0691, 0.9195, 0.0114], [0.0164, 0.0880, 0.8956]])
+    nits = 203 * light @ to_2020.T
+    power = (nits / 10_000) ** (2610 / 16384)
+    scene = nits / 1000 * (nits @ [0.2627, 0.6780, 0.0593] / 1000)[..., None] ** (-0.2 / 1.2)
+    logarithmic = 0.17883277 * np.log(np.maximum(12 * scene, 1) - 0.28466892) + 0.55991073
+    return {
+        "sRGB": (PIXELS / 255, 1, 13),
+        "P3": (encoded(light @ SRGB_TO_P3.T) / 255, 12, 13),
+        "PQ": (((0.8359375 + 18.8515625 * power) / (1 + 18.6875 * power)) ** 78.84375, 9, 16),
+        "HLG": (np.where(scene <= 1 / 12, np.sqrt(3 * scene), logarithmic), 9, 18),
+    }[name]
+
+
+@pytest.mark.parametrize("space", ["sRGB", "P3", "PQ", "HLG"])
+@pytest.mark.parametrize("kind", ["HEIC", "AVIF", "PNG"])
+def test_colour_that_is_given_by_codes_becomes_srgb(kind, space):
+    values, primaries, transfer = coded_as(space)
+    image = Image.fromarray(np.rint(values * 255).astype(np.uint8))
+    if kind == "HEIC":
+        deep = pillow_heif.from_bytes("RGB;16", image.size, (values * 65535).astype(np.uint16).tobytes())
+        codes = {"color_primaries": primaries, "transfer_characteristics": transfer, "matrix_coefficients": 6}
+        deep.save(file := io.BytesIO(), quality=-1, chroma=444, full_range_flag=1, **codes)
+        data = file.getvalue()
+    elif kind == "AVIF":
+        data = saved(image, kind, quality=100, subsampling="4:4:4")
+        at = data.index(b"colrnclx") + 8
+        data = data[:at] + struct.pack(">HH", primaries, transfer) + data[at + 4 :]
+    else:
+        (chunks := PngImagePlugin.PngInfo()).add(b"cICP", bytes([primaries, transfer, 0, 1]))
+        data = saved(image, pnginfo=chunks)
+    assert space == "sRGB" or distance(image) > 5
+    assert distance(data) < (4 if (kind, space) == ("AVIF", "PQ") else 2)  # 8 bits of YUV are few for PQ
+
+
+def test_a_heics_thumbnail_is_never_taken_for_the_photo():
+    lines = Image.fromarray(np.uint8(np.indices((256, 256))[1] // 4 % 2 * 255)).convert("RGB")
+    pillow_heif.from_pillow(lines).save(file := io.BytesIO(), quality=90, thumbnails=[64])
+    assert distance(file.getvalue(), np.asarray(lines.reduce(4)), side=64) < 1
+
+
 def test_a_grey_profile():
     no_gamma = profile(b"GRAY", wtpt=xyz(*D50), kTRC=b"curv" + bytes(8))
     data = saved(Image.fromarray(PIXELS[..., 0]), icc_profile=no_gamma)
@@ -209,7 +273,8 @@ def test_hidden_pixels_never_count(side):
 
 @pytest.mark.parametrize(("mode", "kind"), [("P", "GIF"), ("P", "PNG"), ("L", "PNG"), ("I;16", "PNG")])
 def test_a_transparent_colour(mode, kind):
-    image = Image.fromarray(np.where(X < 10, 7, 99).astype(np.uint8)).convert(mode)
+    values = np.where(X < 10, 7, 99 * 257)
+    image = Image.fromarray(values.astype(np.uint16 if mode == "I;16" else np.uint8)).convert(mode)
     assert np.array_equal(load(saved(image, kind, transparency=7)).visible, X >= 10)
 
 
@@ -268,6 +333,8 @@ def test_arrays(array):
         (PIXELS > 9, "bool"),
         (PIXELS.astype(np.uint16), "below 256"),
         (PICTURE.convert("I"), "below 256"),
+        (PIXELS * np.uint16(16), "only 12 bits"),
+        (cv2.imencode(".png", PIXELS * np.uint16(64))[1].tobytes(), "only 14 bits"),
         (PIXELS.astype(float), "from 20 to 219"),
         (PIXELS / 255 - 0.5, "not within 0 to 1"),
         (PIXELS * np.nan, "nan"),
@@ -292,7 +359,6 @@ def test_a_truncated_file_is_refused(kind):
         load(data[: len(data) * 4 // 5])
 
 
-@pytest.mark.filterwarnings("ignore:::PIL.TiffImagePlugin")
 @pytest.mark.parametrize("kind", FORMATS)
 @given(st.integers(0, 300), st.binary(min_size=1, max_size=1))
 def test_a_damaged_file_gives_a_picture_or_a_photo_error(kind, at, junk):
