@@ -41,6 +41,7 @@ from .evaluation.tuning import tune as tune
 from .explanation.explaining import Explanation as Explanation
 from .explanation.explaining import explain as explain
 from .extraction import extract as extract
+from .fetching import fetch as fetch
 from .inspection import inspect as inspect
 from .model import Model as Model
 from .model import load as load

@@ -34,7 +34,31 @@ def _private_cache(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("BARKID_CACHE", str(tmp_path_factory.mktemp("cache")))
         patch.setenv("XDG_STATE_HOME", str(tmp_path_factory.mktemp("state")))
+        if "BARKID_NETWORKS" not in os.environ:  # converted once, for all tests and all of xdist's workers
+            root = tmp_path_factory.getbasetemp()
+            root = root.parent if "PYTEST_XDIST_WORKER" in os.environ else root
+            patch.setenv("BARKID_NETWORKS", str(root / "networks"))
         yield
+
+
+@pytest.fixture(scope="session")
+def weights():
+    """`weights("leaf-deep")` fetches what a recipe or model needs (by default the ready model), or skips the test."""
+    import barkid
+
+    missing = {}
+
+    def fetch_or_skip(*sources):
+        if (key := repr(sources)) not in missing:
+            try:
+                return barkid.fetch(*sources)
+            except barkid.PluginError as error:
+                if error.code != "weights_missing":
+                    raise
+                missing[key] = str(error).splitlines()[0]
+        pytest.skip(missing[key])
+
+    return fetch_or_skip
 
 
 @pytest.fixture(scope="session")

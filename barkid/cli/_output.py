@@ -10,6 +10,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from barkid.progress_log import relaying_progress
+
 if TYPE_CHECKING:
     from barkid.parallel import Progress
 
@@ -96,6 +98,7 @@ def progress_bars(quiet: bool) -> Iterator["Progress | None"]:
                 bars.stop()
 
     try:
-        yield show
+        with relaying_progress(show):
+            yield show
     finally:
         bars.stop()

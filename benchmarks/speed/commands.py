@@ -16,7 +16,7 @@ from workshop import figure, print_table, quickest
 import barkid
 from barkid.parallel import Pool, all_cores
 from barkid.recipes.recipe import ANY_ORGAN
-from barkid_plugins.descriptors._backbone import has_bfloat16
+from barkid_plugins.descriptors._torch_network import has_bfloat16
 
 DEEP_PHOTOS = 128
 BATCHES = 1, 2, 4, 8, 32

@@ -13,23 +13,20 @@ from barkid.testing import assert_contract, breaches
 from support import cli
 
 BUILT_IN = barkid.Registry.installed()
-EXTRAS = {"deep": "transformers", "surf": "mahotas"}
+EXTRAS = {"surf": "mahotas"}
 
 
 @pytest.mark.parametrize(
     ("kind", "name"), [key for key, entry in BUILT_IN.entries.items() if entry.package == "barkid"]
 )
-def test_every_built_in_keeps_the_contract_and_is_documented(kind, name):
+def test_every_built_in_keeps_the_contract_and_is_documented(kind, name, weights):
     if name in EXTRAS and not importlib.util.find_spec(EXTRAS[name]):
         pytest.skip(f"the extra {name} is not installed")
     component = BUILT_IN.component(kind, name)
     for field in attrs.fields(component):
         assert field.inherited or field.name.startswith("_") or f"{field.name}:" in component.__doc__
     if name == "deep":
-        try:
-            component().pinned()
-        except barkid.BarkidError as error:
-            pytest.skip(f"its weights cannot be had: {error}")
+        weights({"features": {"deep": {"descriptor": "deep"}}, "classifier": "ridge"})
     assert_contract(component)
 
 

@@ -10,7 +10,7 @@ import barkid
 from saved_models.add_missing import answers
 
 MODELS = sorted(Path(__file__).parent.glob("*.barkid"))
-EXTRAS = {"deep": "transformers", "surf": "mahotas"}
+EXTRAS = {"surf": "mahotas"}
 
 
 @pytest.mark.parametrize("path", MODELS, ids=lambda path: path.stem)

@@ -1,20 +1,17 @@
-"""A backbone's files: found in a folder, on the Hugging Face hub, or inside a model file."""
+"""A backbone as Hugging Face publishes it: in a folder, or inside a model file."""
 
 import hashlib
+import io
 import json
-import logging
-from collections.abc import Iterator
-from contextlib import contextmanager
-from functools import cached_property, partial
+from collections.abc import Callable
+from functools import cached_property
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import attrs
 import numpy as np
 
-from barkid import PluginError, State
-
-log = logging.getLogger("barkid")
+from barkid import Array, PluginError, State
 
 FILES = ("config.json", "preprocessor_config.json", "model.safetensors")
 
@@ -27,16 +24,17 @@ class Checkpoint:
     """`settings` is JSON: the network's `config`, and the `mean` and `spread` that scale its pixels."""
 
     settings: bytes
-    weights: bytes
+    weights: bytes | Path
 
     @classmethod
     def read(cls, folder: Path) -> Self:
         try:
-            config, preprocessor = (json.loads((folder / name).read_bytes()) for name in FILES[:2])
-            weights = (folder / FILES[2]).read_bytes()
-        except (OSError, ValueError) as error:
+            config, preprocessor = (dict(json.loads((folder / name).read_bytes())) for name in FILES[:2])
+            (folder / FILES[2]).open("rb").close()
+        except (OSError, TypeError, ValueError) as error:
             raise PluginError(
-                f"{folder} does not hold a backbone: {error}. It needs {', '.join(FILES)}."
+                f"{folder} does not hold a backbone: {error}. It needs {', '.join(FILES)}.",
+                code="backbone_invalid",
             ) from error
         scaled = preprocessor.get("do_normalize", True)
         settings = {
@@ -44,58 +42,63 @@ class Checkpoint:
             "mean": preprocessor.get("image_mean", 0.5) if scaled else 0,
             "spread": preprocessor.get("image_std", 0.5) if scaled else 1,
         }
-        return cls(json.dumps(settings, sort_keys=True).encode(), weights)
+        return cls(json.dumps(settings, sort_keys=True).encode(), folder / FILES[2])
 
     @classmethod
     def from_arrays(cls, arrays: State) -> Self:
         return cls(arrays["settings"].tobytes(), arrays["weights"].tobytes())
 
+    def in_memory(self) -> Self:
+        return attrs.evolve(self, weights=self.content()) if isinstance(self.weights, Path) else self
+
+    def content(self) -> bytes:
+        return self.weights.read_bytes() if isinstance(self.weights, Path) else self.weights
+
+    @property
+    def config(self) -> dict[str, Any]:
+        return json.loads(self.settings)["config"]
+
+    @property
+    def scaling(self) -> dict[str, Any]:
+        return {key: json.loads(self.settings)[key] for key in ("mean", "spread")}
+
     @cached_property
     def arrays(self) -> State:
-        return {name: np.frombuffer(getattr(self, name), np.uint8) for name in ("settings", "weights")}
+        return {
+            "settings": np.frombuffer(self.settings, np.uint8),
+            "weights": np.frombuffer(self.content(), np.uint8),
+        }
 
     @cached_property
     def digest(self) -> str:
-        digest = hashlib.sha256(self.settings)
-        digest.update(self.weights)
-        return digest.hexdigest()
+        with self.weights.open("rb") if isinstance(self.weights, Path) else io.BytesIO(self.weights) as file:
+            return hashlib.file_digest(file, lambda: hashlib.sha256(self.settings)).hexdigest()
+
+    def tensors(self) -> Callable[[str], Array]:
+        """A reader of one tensor at a time, by its name in the bare network."""
+        import ml_dtypes  # noqa: F401  it teaches NumPy bfloat16
+        import safetensors.numpy
+
+        path, prefix = self.weights, f"{self.config['model_type']}."  # a classifier's tensors have the prefix
+        held = safetensors.numpy.load(path) if isinstance(path, bytes) else None
+
+        def tensor(name: str) -> Array:
+            if held is not None:
+                return held[prefix + name if prefix + name in held else name]
+            # Opened each time, as what has been read counts as memory for as long as the file is mapped.
+            with safetensors.safe_open(path, "numpy") as file:
+                if not (found := {name, prefix + name}.intersection(file.keys())):
+                    raise KeyError(name)
+                return file.get_tensor(max(found, key=len))
+
+        return lambda name: tensor(name).astype(np.float32, copy=False)
 
 
-def hub_folder(model: str, revision: str) -> Path:
-    """The local copy of a hub model, in a folder named for its commit. Only what is missing is downloaded."""
-    import huggingface_hub as hub
-    from tqdm import tqdm
-
-    def fetch(name: str, revision: str) -> Path:
-        # hf_hub_download can open a socket even when it is told to use local files only.
-        if isinstance(path := hub.try_to_load_from_cache(model, name, revision=revision), str):
-            return Path(path)
-        log.info("Downloading %s of the backbone %s from Hugging Face.", name, model)
-        with silenced("huggingface_hub"):
-            no_bar = partial(tqdm, disable=True)
-            return Path(hub.hf_hub_download(model, name, revision=revision, tqdm_class=no_bar))
-
-    try:
-        folder = fetch(FILES[0], revision).parent
-        for name in FILES[1:]:
-            fetch(name, folder.name)
-    except Exception as error:  # the client passes on its HTTP library's errors too
-        reason = str(error).strip().partition("\n")[0]
-        raise PluginError(
-            f"The backbone {model!r} is no folder here, and cannot be had from Hugging Face ({reason}). "
-            f"Check the name, and connect once. It needs {', '.join(FILES)}. "
-            "For a machine that is never online, train with --bundle."
-        ) from error
-    return folder
+def damaged(error: Exception) -> PluginError:
+    message = f"The backbone's model.safetensors is damaged ({error}). Delete it, and fetch it again."
+    return PluginError(message, code="backbone_invalid")
 
 
-@contextmanager
-def silenced(library: str) -> Iterator[None]:
-    """Hold back a library's log for a while. These ones write to standard error by themselves."""
-    logger = logging.getLogger(library)
-    level = logger.level
-    logger.setLevel(logging.CRITICAL)
-    try:
-        yield
-    finally:
-        logger.setLevel(level)
+def misfit(problem: object) -> PluginError:
+    message = f"The backbone's model.safetensors does not fit its config: {problem}."
+    return PluginError(message, code="backbone_invalid")

@@ -1,26 +1,21 @@
-import threading
+from collections import defaultdict
 from collections.abc import Sequence
 from functools import cached_property
-from pathlib import Path
 from typing import Any, Literal, Self
-from weakref import WeakValueDictionary
 
 import attrs
-import cv2
 import numpy as np
-from attrs.validators import ge, le, matches_re, min_len
+from attrs.validators import and_, deep_iterable, ge, gt, le, matches_re, min_len
 
-from barkid import Array, Description, Descriptor, Image, Mask, PluginError, State
-from barkid_plugins.descriptors._checkpoint import Checkpoint, hub_folder
+from barkid import Description, Descriptor, Image, Mask, PluginError, State
+from barkid_plugins.descriptors._loading import Loaded, Request
+from barkid_plugins.descriptors._network import Intake, Network
+from barkid_plugins.descriptors._onnx_network import origin_of
+from barkid_plugins.descriptors._pooling import network_input, pooled
 
 _BUNDLED = "(bundled)"
 _MAX_LAYERS = 64
 _SMALL_SIDE = 336
-
-# Branches, organs and models that name the same weights share one copy, for as long as any of them lives.
-_checkpoints: WeakValueDictionary[str, Checkpoint] = WeakValueDictionary()
-_backbones: WeakValueDictionary[tuple[str, int | None, bool, bool], Any] = WeakValueDictionary()
-_loading = threading.Lock()
 
 
 def _layer_numbers(_: object, field: Any, layers: tuple[int, ...]) -> None:
@@ -28,86 +23,106 @@ def _layer_numbers(_: object, field: Any, layers: tuple[int, ...]) -> None:
         raise ValueError(f"'{field.name}' must list different layers: 1 is the first, and -1 the last")
 
 
+def _by_colour(_: object, field: Any, values: tuple[float, ...]) -> None:
+    if len(values) not in (0, 1, 3):
+        raise ValueError(f"'{field.name}' must list one number, or one each for red, green and blue")
+
+
 @attrs.frozen(kw_only=True)
 class Deep(Descriptor):
     """Pool the layers of a pretrained network: a plain vision transformer, or a convolutional one.
 
-    It needs the `deep` extra, and uses a GPU if there is one. Each pooled layer is a block, such as
-    `token-12` or `spread-3`. Layers count from 1, or back from -1; those of a convolutional network are its
-    stages. Early layers tell of texture, and late ones of whole objects. A transformer's tokens are each
-    scaled to a mean of 0 and a variance of 1 first. Pixels outside the mask are painted grey, and their
-    patches are not pooled.
+    DINOv2 (small, base or large) and ONNX files run on ONNX Runtime. Other networks need the `deep` extra.
+    Each pooled layer is a block, such as `token-12` or `spread-3`. Layers count from 1, or back from -1; those
+    of a convolutional network are its stages, and those of an ONNX file its outputs. Early layers tell of
+    texture, and late ones of whole objects. A transformer's tokens are each scaled to a mean of 0 and a
+    variance of 1 first. Pixels outside the mask are painted grey, and their patches are not pooled.
 
     Args:
-        model: a Hugging Face id, or a folder. It must hold config.json, preprocessor_config.json and
+        model: an ONNX file; or a Hugging Face id or a folder, with config.json, preprocessor_config.json and
             model.safetensors.
         revision: the branch, tag or commit on Hugging Face. Training fills in the commit.
         digest: identifies the weights, and any others are refused. Training fills it in.
-        side: the photo is scaled to about this many pixels squared. It keeps its aspect, up to 4 to 1.
+        side: the photo is scaled to about this many pixels squared. It keeps its aspect, up to 4 to 1. An ONNX
+            file that takes only one size gets that.
         token: layers whose class token is taken. Where the network has none, the mean stands in.
         mean: layers whose mean over the patches is taken.
         spread: layers whose standard deviation over the patches is taken.
-        precision: with "auto", a processor that has bfloat16 instructions (AVX-512 BF16 or AMX) multiplies
-            in that format, and any other in float32. Values then differ between machines by about 1%.
+        precision: with "int8", DINOv2 multiplies in 8 bits: far quicker, and its values move by about 7%.
+            With "int8" or "auto", a network of the `deep` extra multiplies in bfloat16 where the processor
+            can, and its values move by about 1%. An ONNX file runs as it is.
+        pixel_mean: what is taken from red, green and blue, on a scale of 0 to 1. By default the network's own,
+            and for an ONNX file ImageNet's.
+        pixel_spread: what they are then divided by, with the same default.
+        patch: the side of an ONNX file's patches, of which its input's sides are multiples. By default 32.
     """
 
     citation = "Oquab et al. 2023, DINOv2: Learning Robust Visual Features without Supervision"
 
     model: str = attrs.field(default="facebook/dinov2-small", validator=min_len(1))
     revision: str = attrs.field(default="main", validator=matches_re(r"(\w[\w-]*([./][\w-]+)*)?"))
-    digest: str = ""
+    digest: str = attrs.field(default="", validator=matches_re(r"\w*(\+\w+)?"))
     side: int = attrs.field(default=224, validator=[ge(16), le(1024)])
     token: tuple[int, ...] = attrs.field(default=(-1,), validator=_layer_numbers)
     mean: tuple[int, ...] = attrs.field(default=(), validator=_layer_numbers)
     spread: tuple[int, ...] = attrs.field(default=(), validator=_layer_numbers)
-    precision: Literal["float32", "auto"] = "float32"
+    precision: Literal["float32", "auto", "int8"] = "float32"
+    pixel_mean: tuple[float, ...] = attrs.field(
+        default=(), validator=deep_iterable(and_(ge(0), le(1)), _by_colour)
+    )
+    pixel_spread: tuple[float, ...] = attrs.field(
+        default=(), validator=deep_iterable(and_(gt(0), le(1)), _by_colour)
+    )
+    patch: int | None = attrs.field(default=None, validator=attrs.validators.optional([ge(1), le(256)]))
 
-    _backbone: Any = attrs.field(default=None, eq=False, repr=False)
+    _network: Any = attrs.field(default=None, eq=False, repr=False)
 
     def __attrs_post_init__(self) -> None:
         if not self._layers:
             raise ValueError("name a layer in at least one of 'token', 'mean' and 'spread'")
 
     @property
+    def light(self) -> bool:
+        return False
+
+    @property
     def batch_size(self) -> int:
         return 32 if self._ready.batches else 1
 
     def pinned(self) -> Self:
-        if self._backbone:
-            return self
-        _require_extra()
-        with _loading:
-            if (folder := Path(self.model).expanduser()).is_dir():
-                return self._with(Checkpoint.read(folder), revision="")
-            folder = hub_folder(self.model, self.revision or "main")
-            return self._with(Checkpoint.read(folder), revision=folder.name)
+        return self if self._network else self._with(self._request.find())
 
     def export(self, bundle: bool) -> tuple[Self, State]:
         ready = self.pinned()
-        arrays = ready._backbone.checkpoint.arrays
-        if not ready.revision:  # a folder, which no other machine could fetch
-            return attrs.evolve(ready, model=_BUNDLED), arrays
-        return ready, arrays if bundle else {}
+        if ready.revision and not bundle:
+            return attrs.evolve(ready, digest=origin_of(ready.digest)), {}
+        digest, arrays = ready._network.bundle(ready.digest)
+        return attrs.evolve(ready, model=ready.model if ready.revision else _BUNDLED, digest=digest), arrays
 
     def restore(self, arrays: State) -> Self:
-        _require_extra()
-        with _loading:
-            return self._with(Checkpoint.from_arrays(arrays), self.revision)
+        return self._with(self._request.restore(arrays))
 
     def describe(self, image: Image, mask: Mask) -> Description:
         return self.describe_batch([image], [mask])[0]
 
     def describe_batch(self, images: Sequence[Image], masks: Sequence[Mask]) -> list[Description]:
-        depth = self._ready.depth
+        network, intake = self._ready, self._intake
         wanted = [
-            (pooling, layer if layer > 0 else depth + 1 + layer)
+            (pooling, layer if layer > 0 else network.depth + 1 + layer)
             for pooling in ("token", "mean", "spread")
             for layer in getattr(self, pooling)
         ]
+        inputs = [network_input(*photo, self.side, intake) for photo in zip(images, masks, strict=True)]
+        groups = defaultdict(list)
+        for at, pixels in enumerate(inputs):
+            groups[pixels.shape if network.batches else at].append(at)
         descriptions: dict[int, Description] = {}
-        for at, states in self._ready.run(images, masks, self.side, {layer for _, layer in wanted}):
-            pooled = {layer: _pool(token, patches, masks[at]) for layer, (token, patches) in states.items()}
-            descriptions[at] = {f"{pooling}-{layer}": pooled[layer][pooling] for pooling, layer in wanted}
+        for group in groups.values():
+            batch = np.stack([inputs[at] for at in group])
+            grid = batch.shape[1] // intake.patch, batch.shape[2] // intake.patch
+            for at, states in zip(group, network.forward(batch, {layer for _, layer in wanted}), strict=True):
+                vectors = {layer: pooled(state, grid, masks[at]) for layer, state in states.items()}
+                descriptions[at] = {f"{how}-{layer}": vectors[layer][how] for how, layer in wanted}
         return [descriptions[at] for at in range(len(images))]
 
     @property
@@ -115,52 +130,35 @@ class Deep(Descriptor):
         return self.token + self.mean + self.spread
 
     @cached_property
-    def _ready(self) -> Any:
-        return self.pinned()._backbone
+    def _ready(self) -> Network:
+        return self.pinned()._network
 
-    def _with(self, checkpoint: Checkpoint, revision: str) -> Self:
-        from barkid_plugins.descriptors._backbone import Backbone
+    @property
+    def _intake(self) -> Intake:
+        own = self._ready.intake
+        mean, spread = (np.array(values, np.float32) for values in (self.pixel_mean, self.pixel_spread))
+        return Intake(
+            mean if mean.size else own.mean,
+            spread if spread.size else own.spread,
+            self.patch or own.patch,
+            own.size,
+        )
 
-        digest = checkpoint.digest
-        if self.digest not in ("", digest):
+    @property
+    def _request(self) -> Request:
+        return Request(
+            model=self.model,
+            revision=self.revision,
+            digest=self.digest,
+            precision=self.precision,
+            depth=max(self._layers) if min(self._layers) > 0 else None,
+            few_patches=self.side <= _SMALL_SIDE,
+        )
+
+    def _with(self, loaded: Loaded) -> Self:
+        if abs(furthest := max(self._layers, key=abs)) > loaded.network.depth:
             raise PluginError(
-                f"The backbone {self.model!r} has other weights than are needed: their digest starts "
-                f"{digest[:12]}, not {self.digest[:12]}. Restore the original files, or train anew."
-            )
-        depth = max(self._layers) if min(self._layers) > 0 else None
-        may_round, few_patches = self.precision == "auto", self.side <= _SMALL_SIDE
-        backbone = _backbones.get(key := (digest, depth, may_round, few_patches))
-        if backbone is None:
-            backbone = _backbones[key] = Backbone(
-                _checkpoints.setdefault(digest, checkpoint),
-                depth,
-                may_round=may_round,
-                few_patches=few_patches,
-            )
-        if abs(furthest := max(self._layers, key=abs)) > backbone.depth:
-            raise PluginError(
-                f"The backbone {self.model!r} has {backbone.depth} layers, so it has no layer {furthest}. "
+                f"The backbone {self.model!r} has {loaded.network.depth} layers, so it has no layer {furthest}. "
                 "Set the descriptor's token, mean and spread to layers that it has."
             )
-        return attrs.evolve(self, revision=revision, digest=digest, backbone=backbone)
-
-
-def _require_extra() -> None:
-    try:
-        import barkid_plugins.descriptors._backbone  # noqa: F401
-    except ImportError as error:
-        raise PluginError(
-            f"The descriptor 'deep' needs PyTorch and transformers ({error}). "
-            "Install them: pip install 'barkid[deep]'"
-        ) from error
-
-
-def _pool(token: Array | None, patches: Array, mask: Mask) -> dict[str, Array]:
-    """Each patch counts by the share of it that is inside the mask."""
-    rows, columns, channels = patches.shape
-    shares = cv2.resize(mask.astype(np.float32), (columns, rows), interpolation=cv2.INTER_AREA).ravel()
-    weights = shares / shares.sum() if shares.any() else shares
-    values = patches.reshape(-1, channels)
-    mean = weights @ values
-    spread = np.sqrt(weights @ np.square(values - mean))
-    return {"token": mean if token is None else token, "mean": mean, "spread": spread}
+        return attrs.evolve(self, revision=loaded.revision, digest=loaded.digest, network=loaded.network)
