@@ -5,7 +5,7 @@ import zipfile
 import zlib
 from collections import defaultdict
 from collections.abc import Callable, Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO
 
@@ -57,14 +57,19 @@ class File:
         return self.suffix in PHOTO_SUFFIXES
 
     def read(self, limit: int) -> bytes:
-        try:
-            with self._open() as file:
-                content = file.read(limit + 1)
-        except _UNREADABLE as error:
-            raise DataError(f"Cannot read {self.name}: {_reason(error)}.") from error
+        with self.opened() as file:
+            content = file.read(limit + 1)
         if len(content) > limit:
             raise DataError(f"{self.name} is over {limit // 2**20} MB, the limit for its kind of file.")
         return content
+
+    @contextmanager
+    def opened(self) -> Iterator[IO[bytes]]:
+        try:
+            with self._open() as file:
+                yield file
+        except _UNREADABLE as error:
+            raise DataError(f"Cannot read {self.name}: {_reason(error)}.") from error
 
     def _open(self) -> IO[bytes]:
         if isinstance(self.source, Path):

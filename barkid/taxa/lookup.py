@@ -44,6 +44,10 @@ class Taxa:
         key = _common_key(common_name)
         return list(self._own_by_common_name.get(key) or _shipped_by_common_name().get(key, {}))
 
+    def knows(self, name: str) -> bool:
+        """Whether the table has a taxon of this Latin or common name."""
+        return bool(self._entries(name) or self.called(name))
+
     @property
     def languages(self) -> list[str]:
         return list(
@@ -65,6 +69,11 @@ class Taxa:
     @cached_property
     def _own_by_common_name(self) -> dict[str, dict[str, None]]:
         return _by_common_name(self.own)
+
+
+def is_genus(word: str) -> bool:
+    """Whether a word is the Latin name of a genus in the shipped table."""
+    return word.isalpha() and word.lower() in _shipped_by_key() and not word.lower().endswith("aceae")
 
 
 @lru_cache(2**14)
