@@ -1,4 +1,3 @@
-from contextlib import suppress
 from importlib.util import find_spec
 
 import click
@@ -24,27 +23,40 @@ from barkid.errors import BarkidError
     "--allow-host", "names", multiple=True, metavar="NAME", help="A host name that the server is reached by."
 )
 @click.option(
+    "--allow-origin",
+    "origins",
+    multiple=True,
+    metavar="URL",
+    help="Another site whose pages may call the API.",
+)
+@click.option(
     "-j", "--workers", type=click.IntRange(1, 1024), metavar="N", help="Cores to use.  [default: all]"
 )
 @plugin_option
-def serve(model: str | None, host: str, port: int, names: tuple[str, ...], workers: int | None) -> None:
+def serve(
+    model: str | None,
+    host: str,
+    port: int,
+    names: tuple[str, ...],
+    origins: tuple[str, ...],
+    workers: int | None,
+) -> None:
     """Serve a page for the phone, and an HTTP API."""
     if not all(map(find_spec, ("fastapi", "uvicorn", "python_multipart"))):
-        raise BarkidError("The server needs the extra `serve`: pip install 'barkid[serve]'")
+        raise BarkidError("The server needs the extra `serve`: pip install '.[serve]' in barkid's folder")
     import ipaddress
-    import logging
     import socket
-
-    import uvicorn
 
     import barkid
     from barkid.model import READY_MODEL
     from barkid.server.app import create_app
+    from barkid.server.running import run
+    from barkid.server.uploads import Limits
 
     if not host:
         raise click.BadParameter("name an address, such as 127.0.0.1.", param_hint="--host")
     loaded = barkid.load(model or READY_MODEL)
-    app = create_app(loaded, workers=workers, processes=True, names=(host, *names))
+    app = create_app(loaded, workers=workers, processes=True, names=(host, *names), origins=origins)
     family, shown = (socket.AF_INET6, f"[{host}]") if ":" in host else (socket.AF_INET, host)
     try:
         listener = socket.create_server((host, port), family=family)
@@ -64,9 +76,4 @@ def serve(model: str | None, host: str, port: int, names: tuple[str, ...], worke
                 "Anyone on the network can use it, with no password, at this computer's address.",
                 err=True,
             )
-        logging.getLogger("python_multipart").setLevel(logging.CRITICAL)  # the client is told of its bad form
-        config = uvicorn.Config(
-            app, log_level="warning", ws="none", server_header=False, timeout_graceful_shutdown=5
-        )
-        with suppress(KeyboardInterrupt):
-            uvicorn.Server(config).run([listener])
+        run(app, listener, Limits().pause_seconds)

@@ -1,7 +1,6 @@
 """The routes."""
 
 import asyncio
-import json
 from collections.abc import AsyncIterator, Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager, closing
@@ -11,13 +10,14 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import attrs
-from fastapi import FastAPI, HTTPException, Query, Request
+from fastapi import FastAPI, Query, Request
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import Response
+from starlette.exceptions import HTTPException
 
 from barkid.crews.hiring import hire
 from barkid.data.records import Photo
-from barkid.errors import DataError, PhotoError
+from barkid.errors import DataError, ModelError, PhotoError
 from barkid.explanation.explaining import explain
 from barkid.explanation.measuring import organ_judged
 from barkid.model import Model
@@ -26,25 +26,18 @@ from barkid.pipeline.bench import Bench
 from barkid.pipeline.deciding import decide_or_raise
 from barkid.pipeline.observing import observing
 from barkid.server import schemas
-from barkid.server.guard import Guard
+from barkid.server.guard import Guard, origin_of
+from barkid.server.refusals import REFUSALS, json_response, refuse
 from barkid.server.uploads import Limits, Reception
 
 TopK = Annotated[int, Query(ge=1, description="How many candidates to list.")]
+Species = Annotated[list[str] | None, Query(description="Choose only among these, such as a local flora.")]
 
 _PAGE = {
     "/": ("index.html", "text/html"),
     "/page.css": ("page.css", "text/css"),
     "/page.js": ("page.js", "text/javascript"),
     "/icon.svg": ("icon.svg", "image/svg+xml"),
-}
-_REFUSALS = {
-    400: "The form is malformed, or has too many photos.",
-    403: "The Host or Origin is another site's.",
-    408: "The upload stalled.",
-    413: "The request is too large.",
-    415: "The body is not a multipart form.",
-    422: "A field is wrong, or no photo can be read.",
-    429: "The server is busy.",
 }
 
 
@@ -54,11 +47,13 @@ def create_app(
     workers: int | None = None,
     processes: bool = False,
     names: Iterable[str] = (),
+    origins: Iterable[str] = (),
     limits: Limits | None = None,
 ) -> FastAPI:
     """The ASGI application. `names` are host names to answer to, besides `localhost` and IP addresses.
 
-    With `processes`, a busy server shares its photos with worker processes.
+    `origins` are other sites whose pages may call it. With `processes`, a busy server shares its photos with
+    worker processes.
     """
     limits, pool = limits or Limits(), Pool.of(workers)
     reception, threads = Reception(limits), ThreadPoolExecutor(pool.workers, thread_name_prefix="barkid")
@@ -73,45 +68,52 @@ def create_app(
     # Few jobs are handed over ahead, so that those whose client has left can still be dropped.
     turn = asyncio.Semaphore(2 * pool.workers)
     app = FastAPI(title="barkid", version=version("barkid"), docs_url=None, redoc_url=None, lifespan=lifespan)
-    app.add_middleware(Guard, names=tuple(names))
-    for error in (PhotoError, DataError, RequestValidationError):
-        app.add_exception_handler(error, _unprocessable)
+    app.add_middleware(Guard, names=tuple(names), origins=tuple(map(origin_of, origins)))
+    for error in (PhotoError, DataError, ModelError, RequestValidationError, HTTPException):
+        app.add_exception_handler(error, refuse)
 
     async def answer(request: Request, work: Callable[[list[Photo]], dict[str, Any]]) -> Response:
         async with reception.photos(request) as photos, turn:
             if await request.is_disconnected():
                 raise HTTPException(408, "The client left.")
-            return _json(await asyncio.get_running_loop().run_in_executor(threads, _run, work, photos))
+            return json_response(
+                await asyncio.get_running_loop().run_in_executor(threads, _run, work, photos)
+            )
 
     post = partial(
         app.post,
         openapi_extra=schemas.upload(limits.photos),
-        responses={code: {"model": schemas.Refusal, "description": why} for code, why in _REFUSALS.items()},
+        responses={
+            status: {"model": schemas.Refusal, "description": why} for status, (_, why) in REFUSALS.items()
+        },
     )
 
     @post(
         "/identify", response_model=schemas.Result, operation_id="identify", summary="Name a tree's species"
     )
-    async def identify(request: Request, top_k: TopK = 5) -> Response:
+    async def identify(request: Request, top_k: TopK = 5, species: Species = None) -> Response:
         def work(photos: list[Photo]) -> dict[str, Any]:
             outcomes = [outcome for photo in photos for outcome in bench.crew.run(job, [photo])]
-            return decide_or_raise(model.trained, outcomes, bench, top_k).to_dict()
+            return decide_or_raise(
+                model.trained, outcomes, bench, top_k, model._allowed(species, top_k)
+            ).to_dict()
 
         return await answer(request, work)
 
     @post(
         "/explain", response_model=schemas.Explanation, operation_id="explain", summary="Name it, and say why"
     )
-    async def with_reasons(request: Request, top_k: TopK = 5) -> Response:
+    async def with_reasons(request: Request, top_k: TopK = 5, species: Species = None) -> Response:
         return await answer(
-            request, lambda photos: explain(model, photos, top_k=top_k).to_dict(pictures=True)
+            request,
+            lambda photos: explain(model, photos, species=species, top_k=top_k).to_dict(pictures=True),
         )
 
     @app.get("/model", response_model=schemas.About, operation_id="model", summary="What the model knows")
     async def about() -> Response:
         organs = dict.fromkeys(organ_judged(model.trained, key) for key in model.trained.experts)
         known = {"recipe": model.recipe.name, "species": model.species, "organs": list(filter(None, organs))}
-        return _json(known | {"limits": attrs.asdict(limits)})
+        return json_response(known | {"limits": attrs.asdict(limits)})
 
     for route, (name, media_type) in _PAGE.items():
         app.add_route(route, _file(name, media_type), include_in_schema=False)
@@ -125,17 +127,6 @@ def _run(work: Callable[[list[Photo]], dict[str, Any]], photos: list[Photo]) -> 
         raise HTTPException(413, "These photos need more memory than there is. Send smaller ones.") from None
 
 
-def _json(content: object, status: int = 200) -> Response:
-    """In ASCII, as the CLI writes it: a species named after a folder need not be valid text."""
-    return Response(json.dumps(content), status, media_type="application/json")
-
-
 def _file(name: str, media_type: str) -> Callable[[Request], Response]:
     content = (Path(__file__).with_name("page") / name).read_bytes()
     return lambda _request: Response(content, media_type=media_type)
-
-
-async def _unprocessable(_request: Request, error: Exception) -> Response:
-    if isinstance(error, RequestValidationError):
-        return _json({"detail": " ".join(f"{e['loc'][-1]}: {e['msg']}." for e in error.errors())}, 422)
-    return _json({"detail": str(error)}, 422)

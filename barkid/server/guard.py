@@ -1,12 +1,16 @@
 """Keep other web sites from using the server through a visitor's browser, and from adding to its page."""
 
 import ipaddress
+import re
 from collections.abc import Iterable
 from urllib.parse import urlsplit
 
 from starlette.datastructures import Headers
-from starlette.responses import JSONResponse
+from starlette.middleware.cors import CORSMiddleware
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from barkid.errors import BarkidError
+from barkid.server.refusals import refusal
 
 _POLICY = (
     "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; img-src 'self' blob: data:; "
@@ -20,12 +24,27 @@ _HEADERS = [
 ]
 
 
-class Guard:
-    """Answers only to an IP address, `localhost` or one of `names`: any other name may be a stranger's."""
+def origin_of(address: str) -> str:
+    """As a browser would write it."""
+    if not (found := re.fullmatch(r"([a-z][\w+.-]*://[\w.:\[\]-]+)/?", address.lower())):
+        raise BarkidError(
+            f"{address!r} is not an origin. Give a scheme, a host and any port, as in https://trees.example.",
+            code="bad_origin",
+        )
+    return found[1].removesuffix(":443" if found[1].startswith("https:") else ":80")
 
-    def __init__(self, app: ASGIApp, names: Iterable[str]) -> None:
-        self._app = app
-        self._names = {"localhost", *map(str.lower, names)}
+
+class Guard:
+    """Answers only to an IP address, `localhost` or one of `names`: any other name may be a stranger's.
+
+    Besides the server's own page, only pages from `origins` may call it.
+    """
+
+    def __init__(self, app: ASGIApp, names: Iterable[str], origins: Iterable[str]) -> None:
+        self._names, self._origins = {"localhost", *map(str.lower, names)}, tuple(origins)
+        self._app = CORSMiddleware(
+            app, self._origins, ("GET", "POST"), expose_headers=("Retry-After",), allow_private_network=True
+        )
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         async def with_headers(message: Message) -> None:
@@ -34,7 +53,7 @@ class Guard:
             await send(message)
 
         objection = self._objection(Headers(scope=scope)) if scope["type"] == "http" else None
-        app = JSONResponse({"detail": objection}, 403) if objection else self._app
+        app = refusal(403, objection) if objection else self._app
         await app(scope, receive, with_headers)
 
     def _objection(self, headers: Headers) -> str | None:
@@ -44,6 +63,7 @@ class Guard:
                 ipaddress.ip_address(name)
         except ValueError:
             return "The server does not go by this name. Use its IP address, or start it with --allow-host."
-        if "origin" in headers and headers["origin"].lower() not in (f"http://{host}", f"https://{host}"):
-            return "Pages of other sites may not use this server."
+        allowed = f"http://{host}", f"https://{host}", *self._origins
+        if "origin" in headers and headers["origin"].lower() not in allowed:
+            return "Pages of other sites may not use this server, unless it is started with --allow-origin."
         return None

@@ -1,69 +1,61 @@
-"""The shapes that the OpenAPI description gives for requests and answers. Tests hold the answers to them."""
+"""The shapes that the OpenAPI description gives for requests and answers, read off barkid's own result types."""
 
-from typing import Any, Literal
+import inspect
+import operator
+import re
+from functools import cache, reduce
+from types import UnionType
+from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
 
-from pydantic import BaseModel, ConfigDict, Field
+import attrs
+from pydantic import BaseModel, ConfigDict, Field, create_model
 
 from barkid.data.records import ORGANS
+from barkid.explanation import explaining
+from barkid.explanation.similar import Similar
+from barkid.pipeline import results
+
+_PICTURE = (str, Field(description="A JPEG as a data URL."))
+# Where `to_dict` departs from the attributes.
+_IN_JSON: dict[type, dict[str, Any]] = {
+    Similar: {"jpeg": None, "picture": _PICTURE},
+    explaining.Reasons: {"where": (str, Field(description="The regions in words.")), "picture": _PICTURE},
+}
 
 
 class _Exact(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
 
-class Candidate(_Exact):
-    species: str
-    confidence: float
+@cache
+def _schema(kind: type) -> Any:
+    """Of an attrs class. Its docstring's list of attributes describes the fields."""
+    summary, _, attributes = inspect.cleandoc(kind.__doc__ or "").partition("Attributes:")
+    described = dict(re.findall(r"^    (\w+): (.*(?:\n     .*)*)", attributes, re.MULTILINE))
+    hints, departures = get_type_hints(kind), _IN_JSON.get(kind, {})
+    fields: dict[str, Any] = {
+        name: (_shape(hints[name]), Field(description=" ".join(described.get(name, "").split()) or None))
+        for name in attrs.fields_dict(kind)
+        if name not in departures
+    }
+    fields |= {name: field for name, field in departures.items() if field}
+    return create_model(kind.__name__, __base__=_Exact, __doc__=summary.strip(), **fields)
 
 
-class Genus(_Exact):
-    name: str
-    confidence: float
+def _shape(hint: Any) -> Any:
+    origin, parts = get_origin(hint), get_args(hint)
+    if origin in (None, Literal):
+        return _schema(hint) if isinstance(hint, type) and attrs.has(hint) else hint
+    parts = tuple(map(_shape, parts))
+    return reduce(operator.or_, parts) if origin in (Union, UnionType) else origin[parts]
 
 
-class Result(_Exact):
-    """The same as a line of `barkid identify --format jsonl`."""
-
-    photos: list[str]
-    tree: str | None
-    status: Literal["ok", "unknown"]
-    reason: str | None = Field(description="Why the status is unknown.")
-    candidates: list[Candidate] = Field(description="Best first. They are listed for an unknown photo too.")
-    among: int = Field(description="How many species the candidates were chosen from.")
-    shortlist: list[str] = Field(description="The true species is among these 9 times in 10.")
-    genus: Genus | None = Field(description="Given when the genus is sure and the species is not.")
-    organs: list[str | None]
-    by_organ: dict[str, list[Candidate]]
-    notes: list[str]
-    errors: list[str] = Field(description="A message for each photo that could not be used.")
-
-
-class Region(_Exact):
-    box: list[float] = Field(description="Left, top, right and bottom, as shares of the upright photo.")
-    support: float = Field(description="How far the first candidate's log-odds fall when this is hidden.")
-
-
-class Similar(_Exact):
-    species: str
-    picture: str = Field(description="A JPEG as a data URL.")
-
-
-class Reasons(_Exact):
-    photo: str
-    organ: str | None
-    looked_at: float
-    regions: list[Region]
-    where: str
-    words: dict[str, str]
-    measures: dict[str, float]
-    contrast: str | None
-    similar: list[Similar]
-    note: str | None
-    picture: str = Field(description="The photo with its mask and regions marked, as a data URL.")
-
-
-class Explanation(Result):
-    reasons: list[Reasons] = Field(description="One for each photo that could be read.")
+Result = _schema(results.Result)
+Explanation = create_model(
+    "Explanation",
+    __base__=Result,
+    reasons=(_shape(list[explaining.Reasons]), Field(description="One for each photo that could be read.")),
+)
 
 
 class About(_Exact):
@@ -74,7 +66,8 @@ class About(_Exact):
 
 
 class Refusal(_Exact):
-    detail: str
+    detail: str = Field(description="The reason, for people.")
+    code: str = Field(description="The reason, for programs. It stays the same when `detail` is reworded.")
 
 
 def upload(most: int) -> dict[str, Any]:

@@ -32,6 +32,11 @@ class Limits:
 
 class _InMemory(MultiPartParser):
     spool_max_size = 0  # which means never to roll over to a file on disk
+    whole = False
+
+    def on_end(self) -> None:
+        """At the closing boundary. Without one, Starlette gives the parts before the cut and no error."""
+        self.whole = True
 
 
 class Reception:
@@ -86,6 +91,8 @@ class Reception:
         except (TimeoutError, ClientDisconnect) as error:
             raise HTTPException(408, "The upload stalled or took too long. Send it again.") from error
         try:
+            if not parser.whole:
+                raise HTTPException(400, "The form is cut off before its closing boundary. Send it again.")
             return await _photos_in(form)
         finally:
             await form.close()

@@ -31,14 +31,13 @@ def served_model(drawn, markup):
 def serving(served_model):
     """Starts a real server on a free loopback port, and gives its URL."""
     pytest.importorskip("fastapi")
-    import uvicorn
-
     from barkid.server.app import create_app
+    from barkid.server.running import server_for
 
     @contextmanager
-    def start(**options):
+    def start(idle_seconds=20, **options):
         app = create_app(served_model, workers=2, **options)
-        server = uvicorn.Server(uvicorn.Config(app, log_config=None, timeout_graceful_shutdown=5))
+        server = server_for(app, idle_seconds)
         with socket.create_server(("127.0.0.1", 0)) as listener:
             thread = threading.Thread(target=server.run, args=([listener],))
             thread.start()

@@ -1,15 +1,22 @@
 import json
 import os
+import re
 import signal
 import socket
 import subprocess
 import sys
 import tempfile
 import time
+from contextlib import contextmanager
 from http.client import HTTPConnection
+from pathlib import Path
+from urllib.parse import urlsplit
 
+import attrs
+import psutil
 import pytest
 
+import barkid
 from support import cli, run_python
 
 httpx = pytest.importorskip("httpx")
@@ -20,6 +27,7 @@ from barkid.server.uploads import Limits  # noqa: E402
 
 FORM = {"Content-Type": "multipart/form-data; boundary=b"}
 PART = b'--b\r\nContent-Disposition: form-data; name="images"; filename="a.jpg"\r\n\r\n'
+GET = b"GET /model HTTP/1.1\r\nHost: localhost\r\n\r\n"
 
 
 @pytest.fixture(scope="module")
@@ -42,6 +50,30 @@ def images(paths):
 def model_file(served_model, tmp_path_factory):
     served_model.save(path := tmp_path_factory.mktemp("model") / "m.barkid")
     return path
+
+
+@pytest.fixture(scope="module")
+def command(model_file):
+    """Runs `barkid serve`, and gives its process and URL."""
+
+    @contextmanager
+    def start(*options):
+        call = [sys.executable, "-m", "barkid", "serve", "-m", model_file, "--port", "0", *options]
+        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+        with subprocess.Popen(call, start_new_session=True, **pipes) as server:
+            try:
+                yield (
+                    server,
+                    next(word for word in server.stdout.readline().split() if word.startswith("http")),
+                )
+            finally:
+                server.kill()
+
+    return start
+
+
+def address(url):
+    return urlsplit(url).hostname, urlsplit(url).port
 
 
 def half_sent(url, length, body=PART):
@@ -84,7 +116,13 @@ def test_organs_and_a_photo_that_cannot_be_read(client, url, images):
 
 
 def test_the_description_and_the_model(client, url, served_model):
-    routes = client.get(f"{url}/openapi.json").json()["paths"]
+    description = client.get(f"{url}/openapi.json").json()
+    routes, shapes = description["paths"], description["components"]["schemas"]
+    for kind in (barkid.Result, barkid.Candidate):
+        assert list(shapes[kind.__name__]["properties"]) == list(attrs.fields_dict(kind))
+    candidates = shapes["Result"]["properties"]["candidates"]
+    assert candidates["items"] == {"$ref": "#/components/schemas/Candidate"}
+    assert "best first" in candidates["description"]
     assert set(routes) == {"/identify", "/explain", "/model"}
     form = routes["/identify"]["post"]["requestBody"]["content"]["multipart/form-data"]["schema"]
     assert set(form["properties"]) == {"images", "organs"}
@@ -102,7 +140,9 @@ def test_bad_input_gets_a_4xx_and_a_reason(client, url, images, route):
         (415, "multipart/form-data", {"json": {}}),
         (400, "boundary", {"content": b"x", "headers": {"Content-Type": "multipart/form-data"}}),
         (400, "Invalid multipart", {"content": b"nonsense", "headers": FORM}),
-        (422, "one or more files", {"content": PART + jpeg, "headers": FORM}),
+        (400, "cut off", {"content": PART + jpeg, "headers": FORM}),
+        (400, "cut off", {"content": PART + jpeg + b"\r\n" + PART + jpeg[:900], "headers": FORM}),
+        (400, "cut off", {"content": PART + jpeg + b"\r\n" + PART[:30], "headers": FORM}),
         (422, "one or more files", {"files": {"images": (None, "a.jpg")}}),
         (422, "no field 'photo'", {"files": {"photo": jpeg}}),
         (422, "is empty", {"files": {"images": b""}}),
@@ -111,10 +151,42 @@ def test_bad_input_gets_a_4xx_and_a_reason(client, url, images, route):
         (422, "Did you mean 'bark'", {"files": images, "data": {"organs": "barc"}}),
         (422, "each of the 2 photos", {"files": images, "data": {"organs": ["bark"] * 3}}),
         (422, "top_k", {"files": images, "params": {"top_k": 0}}),
+        (422, "know", {"files": images, "params": {"species": "Pinus nigra"}}),
         (400, "at most 12", {"files": images[:1] * 13}),
     ]:
         response = client.post(f"{url}/{route}", **request)
         assert (response.status_code, reason in response.json()["detail"]) == (status, True), response.text
+        schemas.Refusal.model_validate(response.json())
+
+
+def test_a_refusal_has_a_code(client, url):
+    assert client.post(f"{url}/identify").json()["code"] == "not_a_form"
+    assert client.post(f"{url}/identify", files={"images": b"text"}).json()["code"] in ("not_a_photo", "photo_error")
+
+
+@pytest.mark.parametrize("route", ["identify", "explain"])
+def test_an_answer_can_be_limited_to_some_species(client, url, images, served_model, route):
+    species = [name for name in served_model.species if name.startswith("Drawn")][:2]
+    answer = client.post(f"{url}/{route}", files=images[:1], params={"species": species}).json()
+    expected = served_model.identify(images[0][1][1], species=species).to_dict()
+    assert (answer["among"], answer["candidates"]) == (2, expected["candidates"])
+
+
+def test_an_allowed_origin_may_read_answers_and_refusals(client, serving, images):
+    with serving(origins=["https://Flora.test:443/"]) as url:
+        friend = {"Origin": "https://flora.test"}
+        replies = [
+            client.options(f"{url}/identify", headers=friend | {"Access-Control-Request-Method": "POST"}),
+            client.post(f"{url}/identify", files=images[:1], headers=friend),
+            client.post(f"{url}/identify", headers=friend),
+            client.post(f"{url}/identify", files=images[:1], headers={"Origin": "http://flora.test"}),
+        ]
+    assert [(each.status_code, each.headers.get("access-control-allow-origin")) for each in replies] == [
+        *((status, "https://flora.test") for status in (200, 200, 415)),
+        (403, None),
+    ]
+    with pytest.raises(barkid.BarkidError, match="not an origin"), serving(origins=["*"]):
+        pass
 
 
 @pytest.mark.parametrize(
@@ -164,16 +236,64 @@ def test_busy_until_an_upload_is_given_up(client, serving, images, limits, caplo
     assert "Exception" not in caplog.text
 
 
-def test_the_command_listens_on_loopback_and_stops_cleanly(client, model_file, images):
-    call = [sys.executable, "-m", "barkid", "serve", "-m", model_file, "--port", "0"]
-    with subprocess.Popen(call, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as server:
-        try:
-            url = next(word for word in server.stdout.readline().split() if word.startswith("http"))
-            assert url.startswith("http://127.0.0.1:")
-            assert client.post(f"{url}/identify", files=images).status_code == 200
-        finally:
-            os.kill(server.pid, signal.SIGINT)
+@pytest.mark.parametrize("sent", [b"", b"POST /identify HTTP/1.1\r\nHo", GET + b"GET /mod"])
+def test_a_connection_that_goes_silent_is_dropped(serving, sent):
+    with serving(idle_seconds=0.3) as url, socket.create_connection(address(url), timeout=30) as connection:
+        connection.sendall(sent)
+        assert connection.makefile("rb").read().count(b"200 OK") == sent.count(GET)
+
+
+def test_an_upload_may_take_longer_than_a_connection_may_be_idle(client, serving, images):
+    def slowly():
+        yield PART
+        time.sleep(0.6)
+        yield images[0][1][1] + b"\r\n--b--"
+
+    with serving(idle_seconds=0.3) as url:
+        assert client.post(f"{url}/identify", content=slowly(), headers=FORM).status_code == 200
+
+
+@pytest.mark.parametrize("signals", [[signal.SIGTERM], [signal.SIGINT, signal.SIGINT]])
+def test_the_command_listens_on_loopback_and_stops_cleanly(client, command, images, signals):
+    with command() as (server, url):
+        assert url.startswith("http://127.0.0.1:")
+        stalled = half_sent(url, 1000)
+        assert client.post(f"{url}/identify", files=images).status_code == 200
+        for each in signals:
+            os.killpg(server.pid, each)  # as a terminal or a service manager does
+            time.sleep(0.5)
         assert (server.stderr.read(), server.wait()) == ("", 0)
+        stalled.close()
+
+
+def test_the_default_limits_hold_within_1_gb_and_10_seconds(client, command, images):
+    limits, photo = Limits(), images[0][1][1]
+    with command("-j", "1") as (server, url):
+        process = psutil.Process(server.pid)
+
+        def send(count=1):
+            return client.post(f"{url}/identify", files=images[:1] * count)
+
+        def form(size):
+            return PART + photo.ljust(size - len(PART) - 7, b"\0") + b"\r\n--b--"
+
+        assert (send(limits.photos).status_code, send(limits.photos + 1).status_code) == (200, 400)
+        started = sum(process.cpu_times()[:2])
+        assert half_sent(url, limits.request_bytes + 1).getresponse().status == 413
+        for size, status in [(limits.request_bytes, 200), (limits.request_bytes + 1, 413)]:
+            unannounced = iter([form(size)])
+            assert client.post(f"{url}/identify", content=unannounced, headers=FORM).status_code == status
+        for count, body in [(limits.requests, PART), (4, form(limits.total_bytes // 4)[:-7])]:
+            waiting = [half_sent(url, len(body) + 7, body) for _ in range(count)]
+            while_full = client.get(f"{url}/model")
+            time.sleep(1)
+            assert (while_full.status_code, send().status_code) == (200, 429)
+            for each in waiting:
+                each.close()
+            comes_to(200, send)
+        status = Path(f"/proc/{server.pid}/status").read_text()
+        assert int(re.search(r"VmHWM:\s*(\d+) kB", status)[1]) < 1_000_000
+        assert sum(process.cpu_times()[:2]) - started < 10
 
 
 def test_a_port_in_use(model_file):
@@ -190,4 +310,4 @@ def test_without_the_extra_the_command_says_what_to_install():
         from barkid.cli import barkid
         print(CliRunner().invoke(barkid, ["serve"]).output)
     """)
-    assert "pip install 'barkid[serve]'" in said
+    assert "pip install '.[serve]'" in said
