@@ -161,7 +161,10 @@ def test_bad_input_gets_a_4xx_and_a_reason(client, url, images, route):
 
 def test_a_refusal_has_a_code(client, url):
     assert client.post(f"{url}/identify").json()["code"] == "not_a_form"
-    assert client.post(f"{url}/identify", files={"images": b"text"}).json()["code"] in ("not_a_photo", "photo_error")
+    assert client.post(f"{url}/identify", files={"images": b"text"}).json()["code"] in (
+        "not_a_photo",
+        "photo_error",
+    )
 
 
 @pytest.mark.parametrize("route", ["identify", "explain"])

@@ -1,6 +1,8 @@
 // Names come from users' files and models, so they only ever enter the page as text nodes.
 
 const CANDIDATES = 10, ALWAYS_SHOWN = 3;
+const DOUBLE_TAP_MS = 500, PATIENCE_MS = 15_000;
+const CHECK = "Check that barkid serve is running, and the connection.";
 const HINTS = { bark: "Fill the photo with bark.", leaf: "Lay a leaf on plain paper.", flower: "Get close to a flower." };
 
 const $ = (id) => document.getElementById(id);
@@ -8,6 +10,7 @@ const capital = (word) => word[0].toUpperCase() + word.slice(1);
 let photos = []; // each { file, row, select }
 let model = null;
 let asking = new AbortController();
+let removedAt = -Infinity;
 
 function make(tag, properties, ...children) {
   const element = Object.assign(document.createElement(tag), properties);
@@ -19,19 +22,35 @@ function percent(share) {
   return share < 0.01 ? "<1%" : `${Math.min(99, Math.round(100 * share))}%`; // rounding must not claim certainty
 }
 
-async function call(route, options) {
-  const response = await fetch(route, options).catch(() => {
-    throw new Error("The server cannot be reached. Check that barkid serve is running, and the connection.");
-  });
-  const answer = await response.json().catch(() => ({}));
-  if (!response.ok) throw new Error(answer.detail ?? `The server failed (status ${response.status}).`);
-  return answer;
+// A slow upload looks like a frozen server, so after a while the user is told, and the request goes on.
+async function call(route, onSlow, options = {}) {
+  const slow = setTimeout(onSlow, PATIENCE_MS);
+  try {
+    const response = await fetch(route, options).catch(() => {
+      throw new Error(`The server cannot be reached. ${CHECK}`);
+    });
+    const answer = await response.json().catch(() => null);
+    options.signal?.throwIfAborted();
+    if (!response.ok) throw new Error(answer?.detail ?? `The server failed (status ${response.status}).`);
+    if (!answer) throw new Error(`The server's reply was cut off. ${CHECK}`);
+    return answer;
+  } finally {
+    clearTimeout(slow);
+  }
 }
 
-async function meetModel() {
-  model ??= await call("model");
+async function meetModel(signal) {
+  model ??= await call("model", showSlow, { signal });
   $("knows").textContent = `This model knows ${model.species.length} species, and can name no other`;
   $("species").replaceChildren(...model.species.map((name) => make("li", {}, name)));
+  const most = model.limits.photos, left = photos.length - most;
+  if (left > 0) {
+    const were = left > 1 ? `${left} were` : "was";
+    setPhotos(photos.slice(0, most), `A tree can have ${most} photos, so the last ${were} left out.`);
+  }
+  for (const { select } of photos.filter(({ select }) => select.length === 1)) {
+    select.append(...model.organs.map((organ) => new Option(capital(organ), organ)));
+  }
   showHint();
 }
 
@@ -41,18 +60,10 @@ function showHint() {
     : model?.organs.map((organ) => HINTS[organ]).filter(Boolean).join(" ") ?? "";
 }
 
-async function add(files) {
+function add(files) {
   if (!files.length) return;
-  try {
-    await meetModel();
-  } catch (error) {
-    return show("error", "No answer", error.message);
-  }
-  const room = model.limits.photos - photos.length;
-  photos.push(...files.slice(0, room).map(newPhoto));
-  const left = files.length - room;
-  ask(left > 0 ? [`A tree can have ${model.limits.photos} photos, so the last ${left} were left out.`] : []);
-  $("verdict").scrollIntoView({ block: "nearest" });
+  setPhotos([...photos, ...files.map(newPhoto)]);
+  ask({ scroll: true });
 }
 
 function newPhoto(file) {
@@ -62,69 +73,97 @@ function newPhoto(file) {
     preview.onload();
     Object.assign(preview, { onerror: null, src: "icon.svg" }); // barkid reads formats that browsers do not
   };
-  const options = model.organs.map((organ) => new Option(capital(organ), organ));
   const select = make("select", { ariaLabel: `Organ in ${file.name}`, onchange: () => ask() },
-    new Option("Automatic", "auto"), ...options);
+    new Option("Automatic", "auto"));
   const button = make("button", { type: "button", className: "plain", ariaLabel: `Remove ${file.name}` }, "Remove");
   const photo = { file, select, row: make("li", {}, preview, make("p", { className: "faint" }, file.name), select, button) };
-  button.onclick = () => keep(photos.filter((other) => other !== photo));
-  $("photos").append(photo.row);
+  button.onclick = ({ timeStamp }) => {
+    if (timeStamp - removedAt < DOUBLE_TAP_MS) return; // the next photo's button has moved under the finger
+    removedAt = timeStamp;
+    keep(photos.filter((other) => other !== photo), `Removed ${file.name}.`, photos);
+  };
   return photo;
 }
 
-function keep(kept) {
-  photos = kept;
+function setPhotos(list, notice = "", before = null) {
+  photos = list;
   $("photos").replaceChildren(...photos.map((photo) => photo.row));
-  $("choose").focus(); // the button that had the focus is gone
+  $("restart").hidden = !photos.length;
+  $("notice").textContent = notice;
+  Object.assign($("undo"), { hidden: !before, onclick: () => keep(before) });
+  showHint();
+}
+
+function keep(list, notice, before) {
+  setPhotos(list, notice, before);
+  $("choose").focus({ preventScroll: true }); // the button that had the focus is gone
   ask();
 }
 
-async function ask(notes = []) {
+async function ask({ scroll = false } = {}) {
   asking.abort();
   const { signal } = (asking = new AbortController());
-  $("restart").hidden = !photos.length;
-  showHint();
-  if (!photos.length) return show("empty", "Add a photo to begin.");
+  if (photos.length) show("working", "Looking…");
+  try {
+    await meetModel(signal);
+    if (!photos.length) return show("empty", "Add a photo to begin.");
+    if (scroll) $("verdict").scrollIntoView({ block: "nearest" });
+    const options = { method: "POST", body: form(), signal };
+    const result = await call(`identify?top_k=${CANDIDATES}`, showSlow, options);
+    showResult(result);
+    // The reasons take many times longer than the answer, so they follow it.
+    if (result.status === "ok") await askWhy(options);
+  } catch (error) {
+    if (!signal.aborted) show("error", "No answer", error.message);
+  }
+}
+
+function form() {
   const most = model.limits.request_bytes;
   if (photos.reduce((sum, photo) => sum + photo.file.size, 0) > most) {
-    return show("error", "No answer", `The photos are over ${most / 1e6} MB together. Remove some.`);
+    throw new Error(`The photos are over ${most / 1e6} MB together. Remove some.`);
   }
-  show("working", "Looking…");
   const body = new FormData();
   for (const { file, select } of photos) {
     body.append("images", file);
     body.append("organs", select.value);
   }
-  const post = (route) => call(`${route}?top_k=${CANDIDATES}`, { method: "POST", body, signal });
-  let result;
+  return body;
+}
+
+async function askWhy(options) {
+  const stuck = (why) => $("reasons").replaceChildren(
+    make("p", { className: "faint" }, why), make("button", { type: "button", onclick: tryAgain }, "Try again"));
+  $("why").hidden = false;
+  $("reasons").replaceChildren(make("p", { className: "faint waiting" }, "Working out the reasons…"));
   try {
-    // The reasons take many times longer than the answer, so they follow it.
-    result = await post("identify");
-    signal.throwIfAborted();
-    showResult(result, notes);
-    if (result.status !== "ok") return;
-    $("why").hidden = false;
-    $("reasons").replaceChildren(make("p", { className: "faint waiting" }, "Working out the reasons…"));
-    const { reasons } = await post("explain");
-    signal.throwIfAborted();
+    const slow = () => stuck("Still waiting for the reasons, which take longer with more photos.");
+    const { reasons } = await call(`explain?top_k=${CANDIDATES}`, slow, options);
     $("reasons").replaceChildren(...reasons.map(reasonsCard));
   } catch (error) {
-    if (signal.aborted) return;
-    if (result) $("reasons").replaceChildren(make("p", { className: "faint" }, `No reasons: ${error.message}`));
-    else show("error", "No answer", error.message);
+    if (!options.signal.aborted) stuck(`No reasons: ${error.message}`);
   }
+}
+
+function tryAgain() {
+  $("choose").focus({ preventScroll: true });
+  ask();
+}
+
+function showSlow() {
+  show("slow", "No reply yet", `Large photos take a while to send. ${CHECK}`);
 }
 
 function show(state, headline, detail = "") {
   $("answer").dataset.state = state;
   $("headline").textContent = headline;
   $("detail").textContent = detail;
-  $("retry").hidden = state !== "error" || !photos.length;
+  $("retry").hidden = !["error", "slow"].includes(state);
   $("why").hidden = true;
   for (const id of ["candidates", "notes", "reasons"]) $(id).replaceChildren();
 }
 
-function showResult(result, notes) {
+function showResult(result) {
   const { candidates, shortlist, genus } = result;
   const known = result.status === "ok";
   photos.forEach(({ select }, at) => {
@@ -146,7 +185,7 @@ function showResult(result, notes) {
     genus && `The genus is ${genus.name}: ${percent(genus.confidence)} likely.`,
     ...Object.entries(known ? result.by_organ : {}).filter(([, list]) => list.length)
       .map(([organ, [first]]) => `By ${organ} alone: ${first.species}, ${percent(first.confidence)}.`),
-    ...notes, ...result.notes, ...result.errors,
+    ...result.notes, ...result.errors,
   ];
   $("notes").replaceChildren(...remarks.filter(Boolean).map((remark) => make("li", {}, remark)));
 }
@@ -182,11 +221,8 @@ for (const [button, input] of [[$("take"), $("camera")], [$("choose"), $("files"
     input.value = ""; // or the same file could not be chosen again
   };
 }
-$("restart").onclick = () => keep([]);
-$("retry").onclick = () => {
-  $("choose").focus();
-  ask();
-};
+$("restart").onclick = () => keep([], "Started a new tree.", photos);
+$("retry").onclick = tryAgain;
 for (const name of ["dragover", "dragleave", "drop"]) {
   document.addEventListener(name, (event) => {
     event.preventDefault();
@@ -194,4 +230,4 @@ for (const name of ["dragover", "dragleave", "drop"]) {
     if (name === "drop") add([...event.dataTransfer.files]);
   });
 }
-meetModel().catch((error) => show("error", "No connection", error.message));
+ask();
