@@ -5,7 +5,7 @@ import unicodedata
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from itertools import combinations
-from typing import Any
+from typing import Any, Unpack
 
 import attrs
 
@@ -14,11 +14,11 @@ from barkid.data.names import species_key
 from barkid.data.reading import Data, read_data
 from barkid.data.records import Photo
 from barkid.errors import PhotoError
-from barkid.files import StrPath
-from barkid.parallel import Progress
 from barkid.photos.likeness import Fingerprint
-from barkid.pipeline.bench import Bench
-from barkid.pipeline.collection import fingerprints
+from barkid.pipeline.grouped import fingerprints
+from barkid.recipes.registry import default_registry
+from barkid.runtime.context import RunContext
+from barkid.runtime.options import RunOptions
 
 _SHORTEST_WITH_TYPO = 6
 _AUTHOR = re.compile(r"(?<=\w) (\(.*|[A-Z]\w*\..*|L)$")
@@ -98,18 +98,11 @@ class Findings:
         }
 
 
-def check(
-    data: Data,
-    *,
-    workers: int | None = None,
-    scheduler: str = "processes",
-    cache: bool | StrPath = True,
-    progress: Progress | None = None,
-) -> Findings:
+def check(data: Data, **options: Unpack[RunOptions]) -> Findings:
     """Read every photo of one data set or a list of them, and report what is amiss."""
     dataset = read_data(data)
-    with Bench.open(workers=workers, scheduler=scheduler, cache=cache, progress=progress) as bench:
-        outcomes = fingerprints(dataset.photos, bench)
+    with RunContext.open(default_registry(), options) as context:
+        outcomes = fingerprints(dataset.photos, context)
     read = dict(zip(dataset.photos, outcomes, strict=True))
     prints = {photo: found for photo, found in read.items() if isinstance(found, Fingerprint)}
     photos = list(prints)

@@ -4,10 +4,9 @@ from contextlib import nullcontext
 from pathlib import Path
 
 from barkid.model import READY_MODEL, load, names_a_model
-from barkid.parallel import Progress
-from barkid.pipeline.trained import pinned
 from barkid.progress_log import relaying_progress
 from barkid.recipes.parsing import RecipeSource, load_recipe
+from barkid.runtime.pool import Progress
 
 
 def fetch(*sources: RecipeSource, progress: Progress | None = None) -> None:
@@ -20,4 +19,4 @@ def fetch(*sources: RecipeSource, progress: Progress | None = None) -> None:
             if isinstance(source, str | Path) and names_a_model(Path(source)):
                 load(source)
             else:
-                pinned(load_recipe(source))
+                load_recipe(source).pinned()

@@ -14,16 +14,14 @@ from barkid.contracts.features import Image, Mask, Vectors
 from barkid.data.records import Photo
 from barkid.errors import PhotoError
 from barkid.files import StrPath, replacing
-from barkid.model import PhotoInput, as_photos
-from barkid.parallel import Pool, Progress
-from barkid.pipeline.bench import Bench
-from barkid.pipeline.describing import describe
+from barkid.inputs import PhotoInput, as_photos
 from barkid.pipeline.framing import resize_mask, working_side
+from barkid.pipeline.photo import LoadedPhoto
 from barkid.pipeline.routing import chains_for
-from barkid.pipeline.shot import Shot
-from barkid.pipeline.trained import narrowed, pinned
 from barkid.recipes.parsing import RecipeSource, load_recipe
 from barkid.recipes.recipe import ANY_ORGAN, Branch, Recipe
+from barkid.runtime.context import RunContext
+from barkid.runtime.pool import Pool, Progress
 
 _TILE = 220
 _CAPTION = 30
@@ -88,16 +86,16 @@ def inspect(
     checked = load_recipe(recipe, overrides)
     records = [as_photos(photo)[0] for photo in photos]
     needed = {key for photo in records for key in _keys(checked, photo)}
-    ready = pinned(narrowed(checked, [key for key in checked.chains if key in needed]))
-    bench = Bench(pool=Pool.of(workers, progress), registry=ready.registry)
+    ready = checked.narrowed(key for key in checked.chains if key in needed).pinned()
+    pool, context = Pool.of(workers, progress), RunContext(ready.registry)
 
     def attempt(photo: Photo) -> Sequence[Seen] | str:
         try:
-            return _look(ready, Shot(photo, bench), bench)
+            return _look(ready, LoadedPhoto(photo, context))
         except PhotoError as error:
             return str(error)
 
-    outcomes = list(bench.pool.track("Inspecting", bench.pool.map(attempt, records), len(records)))
+    outcomes = list(pool.track("Inspecting", pool.map(attempt, records), len(records)))
     seen = tuple(each for outcome in outcomes if not isinstance(outcome, str) for each in outcome)
     return Inspection(seen, tuple(outcome for outcome in outcomes if isinstance(outcome, str)))
 
@@ -106,18 +104,18 @@ def _keys(recipe: Recipe, photo: Photo) -> list[str]:
     return chains_for(photo, recipe.chains) or list(recipe.chains)
 
 
-def _look(recipe: Recipe, shot: Shot, bench: Bench) -> list[Seen]:
+def _look(recipe: Recipe, loaded: LoadedPhoto) -> list[Seen]:
     seen = []
     overlays: dict[str, tuple[Image, float]] = {}
-    for key in _keys(recipe, shot.photo):
+    for key in _keys(recipe, loaded.photo):
         for name, branch in recipe.chains[key].features.items():
-            feature, frame = describe([(shot, None)], branch, bench)[0].feature, shot.frame(branch)
-            if (segmenter := bench.identity(branch.segmenter)) not in overlays:
-                pixels, mask = looked_at(shot, branch)
+            feature, frame = loaded.describe(branch), loaded.frame(branch)
+            if (segmenter := loaded.context.identity(branch.segmenter)) not in overlays:
+                pixels, mask = looked_at(loaded, branch)
                 overlays[segmenter] = mask_overlay(pixels, mask, _TILE), float(mask.mean())
             seen.append(
                 Seen(
-                    photo=shot.photo.name,
+                    photo=loaded.photo.name,
                     branch=name if key == ANY_ORGAN else f"{key}.{name}",
                     size=(frame.mask.shape[1], frame.mask.shape[0]),
                     kept=overlays[segmenter][1],
@@ -131,11 +129,11 @@ def _look(recipe: Recipe, shot: Shot, bench: Bench) -> list[Seen]:
     return seen
 
 
-def looked_at(shot: Shot, branch: Branch) -> tuple[Image, Mask]:
+def looked_at(loaded: LoadedPhoto, branch: Branch) -> tuple[Image, Mask]:
     """The whole picture, and the pixels of it that the branch describes."""
-    picture, mask = shot.picture(working_side(branch)), shot.mask(branch)
+    picture, mask = loaded.picture(working_side(branch)), loaded.mask(branch)
     shown = np.ones(picture.pixels.shape[:2], dtype=bool) if picture.visible is None else picture.visible
-    return picture.pixels, shown if mask is None or shot.frame(branch).empty_mask else mask & shown
+    return picture.pixels, shown if mask is None or loaded.frame(branch).empty_mask else mask & shown
 
 
 def mask_overlay(pixels: Image, mask: Mask, side: int) -> Image:

@@ -2,36 +2,39 @@
 
 import io
 import os
-from collections.abc import Iterable, Iterator, Sequence, Sized
+from collections import deque
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Sized
 from contextlib import closing
 from difflib import get_close_matches
+from functools import cached_property
 from itertools import islice
 from pathlib import Path
-from typing import IO, Any
 
 import attrs
-import numpy as np
-from PIL.Image import Image as PilImage
 
-from barkid.contracts.features import Array
-from barkid.crews.hiring import hire
-from barkid.data.names import organ_named, species_key
+from barkid.contracts.features import State
+from barkid.data.names import species_key
 from barkid.data.records import Photo
-from barkid.errors import ModelError, PhotoError, suggest
+from barkid.errors import BarkidError, ModelError, PhotoError, suggest
 from barkid.files import StrPath, replacing
+from barkid.inputs import TreeInput, as_photos
 from barkid.modelfile.container import is_container
 from barkid.modelfile.layout import read_model, write_model
-from barkid.parallel import Pool, Progress
-from barkid.pipeline.bench import Bench
-from barkid.pipeline.deciding import decide, decide_or_raise
-from barkid.pipeline.observing import observe_all
+from barkid.pipeline.aggregation import aggregate
+from barkid.pipeline.combining import Combination
+from barkid.pipeline.organ import OrganModel
+from barkid.pipeline.photo import LoadedPhoto
+from barkid.pipeline.prediction import Failure, PhotoPrediction, predictions
+from barkid.pipeline.provenance import Provenance
 from barkid.pipeline.results import Result
-from barkid.pipeline.trained import Provenance, Trained
+from barkid.pipeline.routing import chains_for
 from barkid.recipes.recipe import Recipe
 from barkid.recipes.registry import Registry, default_registry
+from barkid.runtime.context import RunContext, get_executor
+from barkid.runtime.executors import Executor
+from barkid.runtime.pool import Pool, Progress
 
-PhotoInput = StrPath | bytes | IO[bytes] | PilImage | Array | Photo
-TreeInput = PhotoInput | list[Any] | tuple[Any, ...]
+Outcome = PhotoPrediction | Failure
 
 READY_MODEL = "europe-trees"
 
@@ -43,30 +46,60 @@ _MOST_TYPED = 20  # a longer list is a flora, in which near names are other spec
 class Model:
     """Made by `barkid.train` or `barkid.load`. It never changes, so threads can share it."""
 
-    trained: Trained
+    recipe: Recipe
+    organs: Mapping[str, OrganModel]  # by the key of the recipe's chain
+    combinations: Mapping[tuple[str, ...], Combination]
+    router: OrganModel | None
+    trained_on: Provenance
+    extras: Mapping[str, State] = attrs.field(factory=dict)  # for explanations; they change no answer
 
     def __repr__(self) -> str:
         return f"<barkid.Model {self.recipe.name!r} of {len(self.species)} species>"
 
-    @property
+    @cached_property
     def species(self) -> tuple[str, ...]:
-        return self.trained.species
-
-    @property
-    def recipe(self) -> Recipe:
-        return self.trained.recipe
-
-    @property
-    def trained_on(self) -> Provenance:
-        return self.trained.provenance
+        return tuple(sorted({name for organ in self.organs.values() for name in organ.species}))
 
     @property
     def accuracy(self) -> dict[str, float | None]:
         """Top-1 on training trees left out in turn, for each organ and set of organs; None with too few trees."""
-        alone = {key: expert.scorer.calibration.accuracy for key, expert in self.trained.experts.items()}
-        return alone | {
-            "+".join(keys): each.calibration.accuracy for keys, each in self.trained.combinations.items()
-        }
+        alone = {key: organ.classifier.calibration.accuracy for key, organ in self.organs.items()}
+        return alone | {"+".join(keys): each.calibration.accuracy for keys, each in self.combinations.items()}
+
+    def predict(
+        self, photos: Sequence[Photo | LoadedPhoto], context: RunContext | None = None
+    ) -> list[PhotoPrediction]:
+        """What each photo says on its own. With a `context`, they go through its caches and its executor."""
+        records = [each.photo if isinstance(each, LoadedPhoto) else each for each in photos]
+        if context is None:  # held from stage to stage, so that nothing is decoded or described twice
+            photos = [LoadedPhoto.of(photo, self._context) for photo in photos]
+        context, found = context or self._context, dict[int, PhotoPrediction]()
+        keys = self._route(photos, records, context)
+        for key, organ in self.organs.items():
+            if rows := [row for row, routed in enumerate(keys) if routed == key]:
+                features = organ.featurizer.transform([photos[row] for row in rows], context)
+                own, joins_features = [records[row] for row in rows], bool(self.recipe.classifier)
+                made = predictions(organ, key, own, features, self.trained_on.organs, joins_features)
+                found.update(zip(rows, made, strict=True))
+        return [found[row] for row in range(len(photos))]
+
+    def try_predict(self, photos: Sequence[Photo | LoadedPhoto]) -> Sequence[Outcome]:
+        """`predict`, with a `Failure` for each photo that cannot be used."""
+        loaded = [LoadedPhoto.of(photo, self._context) for photo in photos]
+        try:
+            return self.predict(loaded)
+        except BarkidError as error:
+            if len(photos) > 1:
+                return [outcome for photo in loaded for outcome in self.try_predict([photo])]
+            return [Failure.of(loaded[0].photo, error)]
+
+    def aggregate(
+        self, outcomes: Sequence[Outcome], *, species: Iterable[str] | None = None, top_k: int = 5
+    ) -> Result:
+        """One tree's answer from those of its photos. If none could be used, the first one's error is raised."""
+        if isinstance(outcomes[0], Failure) and all(isinstance(outcome, Failure) for outcome in outcomes):
+            raise outcomes[0].error
+        return aggregate(outcomes, self.organs, self.combinations, top_k, self._allowed(species, top_k))
 
     def identify(
         self,
@@ -82,9 +115,7 @@ class Model:
         all the photos or one each, and `species` limits the answer to a list. Raises `PhotoError` if no photo
         can be read.
         """
-        allowed, bench = self._allowed(species, top_k), Bench(registry=self.recipe.registry)
-        outcomes = list(observe_all(self.trained, as_photos(photos, organs), bench))
-        return decide_or_raise(self.trained, outcomes, bench, top_k, allowed)
+        return self.aggregate(self.try_predict(as_photos(photos, organs)), species=species, top_k=top_k)
 
     def identify_many(
         self,
@@ -104,33 +135,56 @@ class Model:
         allowed, pool = self._allowed(species, top_k), Pool.of(workers, progress)
         if isinstance(items, str | bytes | os.PathLike):
             raise PhotoError("identify_many takes an iterable of photos. For one photo, call identify.")
+        count = len(items) if isinstance(items, Sized) else None
 
         def stream() -> Iterator[Result]:
-            with closing(hire(scheduler, pool)) as crew:
-                bench = Bench(pool=pool, crew=crew, registry=self.recipe.registry)
-                yield from self._stream(items, organs, allowed, top_k, bench)
+            with closing(get_executor(scheduler, pool, self.recipe.registry)) as executor:
+                for outcomes in self._predict_trees(
+                    (as_photos(item, organs) for item in items), executor, count
+                ):
+                    yield aggregate(outcomes, self.organs, self.combinations, top_k, allowed)
 
-        return pool.track("Identifying", stream(), len(items) if isinstance(items, Sized) else None)
+        return pool.track("Identifying", stream(), count)
 
-    def _stream(
-        self,
-        items: Iterable[TreeInput],
-        organs: str | None,
-        allowed: set[str] | None,
-        top_k: int,
-        bench: Bench,
-    ) -> Iterator[Result]:
-        sizes: list[int] = []  # of the trees that the workers have been given and that are not yet answered
+    def _predict_trees(
+        self, trees: Iterable[list[Photo]], executor: Executor, count: int | None
+    ) -> Iterator[list[Outcome]]:
+        sizes: deque[int] = (
+            deque()
+        )  # of the trees that the workers have been given and that are not yet answered
 
         def photos() -> Iterator[Photo]:
-            for item in items:
-                tree = as_photos(item, organs)
+            for tree in trees:
                 sizes.append(len(tree))
                 yield from tree
 
-        outcomes = observe_all(self.trained, photos(), bench)
+        step = max(
+            b.descriptor.batch_size for chain in self.recipe.chains.values() for b in chain.features.values()
+        )
+        remaining = photos()
+        batches = executor.map(
+            self.try_predict, iter(lambda: list(islice(remaining, step)), []), (count or 0) // step
+        )
+        outcomes = (outcome for batch in batches for outcome in batch)
         for first in outcomes:
-            yield decide(self.trained, [first, *islice(outcomes, sizes.pop(0) - 1)], bench, top_k, allowed)
+            yield [first, *islice(outcomes, sizes.popleft() - 1)]
+
+    def _route(
+        self, photos: Sequence[Photo | LoadedPhoto], records: Sequence[Photo], context: RunContext
+    ) -> list[str]:
+        """Each photo's organ model: as declared, or else as the router tells."""
+        choices = [chains_for(photo, self.organs) or list(self.organs) for photo in records]
+        if self.router and (rows := [row for row, keys in enumerate(choices) if len(keys) > 1]):
+            features = self.router.featurizer.transform([photos[row] for row in rows], context)
+            for row, scores in zip(rows, self.router.classifier.scores(features.vectors), strict=True):
+                choices[row] = [
+                    max(choices[row], key=dict(zip(self.router.species, scores, strict=True)).__getitem__)
+                ]
+        return [keys[0] for keys in choices]
+
+    @cached_property
+    def _context(self) -> RunContext:
+        return RunContext(self.recipe.registry)
 
     def _allowed(self, species: Iterable[str] | None, top_k: int) -> set[str] | None:
         if top_k < 1:
@@ -154,11 +208,11 @@ class Model:
     def save(self, path: StrPath, *, bundle: bool = False) -> None:
         """Write the model file, whole or not at all. `bundle` puts a deep recipe's weights in it."""
         with replacing(path) as file:
-            write_model(self.trained, file, bundle=bundle)
+            write_model(self, file, bundle=bundle)
 
     def to_bytes(self, *, bundle: bool = False) -> bytes:
         """What `save` would write."""
-        write_model(self.trained, file := io.BytesIO(), bundle=bundle)
+        write_model(self, file := io.BytesIO(), bundle=bundle)
         return file.getvalue()
 
 
@@ -166,11 +220,11 @@ def load(source: StrPath | bytes = READY_MODEL, *, registry: Registry | None = N
     """Open a model file, from its path or its bytes, or by default the ready model. No code in it can run."""
     registry = registry or default_registry()
     if isinstance(source, bytes | bytearray | memoryview):
-        return Model(read_model(io.BytesIO(source), "The model", registry))
+        return Model(**read_model(io.BytesIO(source), "The model", registry))
     path = Path(__file__).with_name(f"{READY_MODEL}.barkid") if source == READY_MODEL else Path(source)
     try:
         with path.open("rb") as file:
-            return Model(read_model(file, str(source), registry))
+            return Model(**read_model(file, str(source), registry))
     except OSError as error:
         beside = Path(f"{path}.barkid")
         remedy = f"Did you mean {beside}?" if beside.is_file() else "Name a file that `barkid train` wrote."
@@ -180,36 +234,3 @@ def load(source: StrPath | bytes = READY_MODEL, *, registry: Registry | None = N
 def names_a_model(path: Path) -> bool:
     """Whether a path that could also be of photos is meant as a model."""
     return str(path) == READY_MODEL or path.suffix.lower() == ".barkid" or is_container(path)
-
-
-def as_photos(tree: TreeInput, organs: str | Sequence[str | None] | None = None) -> list[Photo]:
-    """Records for one photo, or for a list of them."""
-    given = list(tree) if isinstance(tree, list | tuple) else [tree]
-    named = [organs] * len(given) if organs is None or isinstance(organs, str) else list(organs)
-    if not given:
-        raise PhotoError("The list of photos is empty.")
-    if len(named) != len(given):
-        raise PhotoError(
-            f"There are {len(given)} photos and {len(named)} organs. Give one organ, or one for each."
-        )
-    photos = [_as_photo(item, f"photo {number}") for number, item in enumerate(given, 1)]
-    return [
-        attrs.evolve(photo, organ=organ_named(organ)) if organ else photo
-        for photo, organ in zip(photos, named, strict=True)
-    ]
-
-
-def _as_photo(item: Any, name: str) -> Photo:
-    if isinstance(item, Photo):
-        return item
-    if isinstance(item, str | os.PathLike):
-        return Photo(Path(item), os.fspath(item))
-    if isinstance(item, PilImage | np.ndarray):
-        return Photo(item, name)
-    content = item.read() if hasattr(item, "read") and not isinstance(item, io.TextIOBase) else item
-    if not isinstance(content, bytes | bytearray | memoryview):
-        raise PhotoError(
-            f"{name} is a {type(item).__name__}. "
-            "Pass a path, bytes, a file opened with 'rb', a PIL image or an RGB array."
-        )
-    return Photo(bytes(content), name)

@@ -11,14 +11,16 @@ from sklearn.utils.validation import check_consistent_length, check_is_fitted
 from barkid.contracts.features import Array
 from barkid.data.records import DataSet, Photo
 from barkid.errors import PhotoError
-from barkid.extraction import features_of, fit_features
+from barkid.extraction import fit_features
 from barkid.files import StrPath
-from barkid.model import as_photos, load
-from barkid.pipeline.bench import Bench
-from barkid.pipeline.collection import collect
+from barkid.inputs import as_photos
+from barkid.model import load
+from barkid.pipeline.grouped import read_and_group
 from barkid.recipes.parsing import RecipeSource, load_recipe
 from barkid.recipes.recipe import Recipe
 from barkid.recipes.tables import inline_toml
+from barkid.runtime.context import RunContext
+from barkid.runtime.options import RunOptions
 from barkid.training import prepare, train
 
 __all__ = ["RecipeClassifier", "RecipeTransformer"]
@@ -61,7 +63,7 @@ class _RecipeEstimator(BaseEstimator):  # type: ignore[misc]
     def _checked_recipe(self) -> Recipe:
         return load_recipe(self.recipe, self.overrides)
 
-    def _options(self) -> dict[str, Any]:
+    def _options(self) -> RunOptions:
         workers = self.n_jobs if self.n_jobs and self.n_jobs > 0 else None
         return {"seed": self.random_state, "workers": workers, "cache": self.cache}
 
@@ -111,14 +113,14 @@ class RecipeTransformer(TransformerMixin, _RecipeEstimator):  # type: ignore[mis
         recipe, photos = prepare(self._checked_recipe(), _photos(X, y, groups))
         if y is None and any(chain.supervised for chain in recipe.chains.values()):
             raise ValueError(f"The recipe {recipe.name} learns its features from labels, so fit needs y.")
-        with Bench.open(registry=recipe.registry, **self._options()) as bench:
-            self.featurizer_, _ = fit_features(recipe, collect(photos, bench), bench)
+        with RunContext.open(recipe.registry, self._options()) as context:
+            self.featurizer_, _ = fit_features(recipe, read_and_group(photos, context), context)
         return self
 
     def transform(self, X: Any) -> Array:
         check_is_fitted(self)
-        with Bench.open(registry=self._checked_recipe().registry, **self._options()) as bench:
-            return features_of(self.featurizer_, _photos(X), bench)
+        with RunContext.open(self._checked_recipe().registry, self._options()) as context:
+            return self.featurizer_.transform(_photos(X), context).vectors
 
 
 def _photos(X: Any, y: Any = None, groups: Any = None) -> tuple[Photo, ...]:

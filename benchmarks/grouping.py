@@ -11,10 +11,11 @@ from PIL import Image, ImageEnhance
 
 import barkid
 from barkid.data.grouping import group_photos
-from barkid.parallel import Pool
-from barkid.pipeline.bench import Bench
-from barkid.pipeline.cache import Cache
-from barkid.pipeline.collection import fingerprints
+from barkid.pipeline.grouped import fingerprints
+from barkid.runtime.cache import Cache
+from barkid.runtime.context import RunContext
+from barkid.runtime.executors import Executor
+from barkid.runtime.pool import Pool
 
 DATA_SETS = (
     "barkvn",
@@ -47,7 +48,11 @@ def pairs(*columns):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="the folder that holds the data sets")
-    folder, bench, found = parser.parse_args().data, Bench(pool=Pool.of(None), cache=Cache()), Counter()
+    folder, context, found = (
+        parser.parse_args().data,
+        RunContext(executor=Executor(Pool.of(None)), cache=Cache()),
+        Counter(),
+    )
     print("| data | photos | alone | groups of several | largest | joined pairs | of one tree |")
     print("|---|--:|--:|--:|--:|--:|--:|")
     for name in DATA_SETS:
@@ -55,7 +60,7 @@ def main():
         known = any(photo.tree for photo in photos)
         photos = [photo for photo in photos if not known or photo.split == "train"]
         hidden = [attrs.evolve(photo, tree=None) for photo in photos]
-        prints = fingerprints(hidden, bench)
+        prints = fingerprints(hidden, context)
         numbers = group_photos(hidden, prints).numbers
         sizes = np.bincount(numbers)
         right = pairs(numbers, [(photo.species, photo.tree) for photo in photos]) if known else "no ids"
@@ -64,7 +69,7 @@ def main():
         rows = np.linspace(0, len(photos) - 1, COPIED).astype(int)
         for change in CHANGES:
             more = [altered(hidden[row], change) for row in rows]
-            copies = group_photos(hidden + more, prints + fingerprints(more, bench)).copies
+            copies = group_photos(hidden + more, prints + fingerprints(more, context)).copies
             found[change] += (copies[rows] == copies[-COPIED:]).sum()
     print(f"\n| copy | found, of {COPIED * len(DATA_SETS)} |\n|---|--:|")
     for change, count in found.items():

@@ -19,7 +19,7 @@ import click
 
 from barkid.cli._output import printable
 from barkid.errors import BarkidError, PhotoError, suggest
-from barkid.parallel import ONE_THREAD_EACH
+from barkid.runtime.pool import ONE_THREAD_EACH
 
 _INTERRUPTED, _PIPE_CLOSED, _TERMINATED = 130, 141, 143
 

@@ -13,7 +13,7 @@ import click
 from barkid.progress_log import relaying_progress
 
 if TYPE_CHECKING:
-    from barkid.parallel import Progress
+    from barkid.runtime.pool import Progress
 
 _NUMBER = re.compile(r"[-+]?[\d.,]+( ?\w{0,2}|%| ?– ?[\d.]+)|–?")
 

@@ -10,7 +10,7 @@ def cache(clear: bool) -> None:
 
     BARKID_CACHE names its folder, and BARKID_CACHE_GB its size.
     """
-    from barkid.pipeline.cache import Cache
+    from barkid.runtime.cache import Cache
 
     store = Cache()
     if clear:

@@ -10,7 +10,7 @@ from barkid.cli._output import note, print_json, print_table, printable
 if TYPE_CHECKING:
     from barkid import Layout
     from barkid.checking import Duplicates, Findings
-    from barkid.parallel import Progress
+    from barkid.runtime.pool import Progress
 
 _MOST_LISTED = 20
 

@@ -9,7 +9,7 @@ from barkid.cli.evaluate import print_evaluation
 from barkid.errors import OutputError
 
 if TYPE_CHECKING:
-    from barkid.parallel import Progress
+    from barkid.runtime.pool import Progress
 
 
 @click.command()

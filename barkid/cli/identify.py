@@ -15,7 +15,7 @@ from barkid.outputs import Kind, Output
 
 if TYPE_CHECKING:
     from barkid import Layout, Model, Photo
-    from barkid.parallel import Progress
+    from barkid.runtime.pool import Progress
 
 _SUFFIXES_OF_FORMAT = {
     "table": (".txt",),

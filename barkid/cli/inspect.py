@@ -19,7 +19,7 @@ from barkid.outputs import Kind
 
 if TYPE_CHECKING:
     from barkid import Layout, Model
-    from barkid.parallel import Progress
+    from barkid.runtime.pool import Progress
 
 
 @click.command()

@@ -13,7 +13,7 @@ from barkid.conformance.trials import USUAL, Trial, arrays_of, describe, texture
 from barkid.contracts.components import KINDS, Component, Descriptor, Encoder, Segmenter
 from barkid.contracts.features import Array, LocalSet, State, as_feature
 from barkid.modelfile.container import read_container, write_container
-from barkid.pipeline.describing import checked_state
+from barkid.pipeline.checked import checked_state
 from barkid.recipes.loose import register
 from barkid.recipes.parameters import Builder, as_table, components_in, replace_components
 from barkid.recipes.registry import Registry, default_registry

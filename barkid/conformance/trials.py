@@ -10,9 +10,9 @@ from barkid.contracts.components import Classifier, Component, Descriptor, Encod
 from barkid.contracts.features import Array, Form, Image, LocalSet, Mask, State, Vectors
 from barkid.contracts.learning import Labelled, Stream
 from barkid.drawing import SPECIES, draw_bark
-from barkid.parallel import Pool
 from barkid.pipeline.calibration import log_softmax
-from barkid.pipeline.describing import checked_feature
+from barkid.pipeline.checked import checked_feature
+from barkid.runtime.pool import Pool
 
 Keep = Callable[[Any, State], tuple[Any, State]]
 """Stands between fitting and use: it gives the component and the state to go on with."""

@@ -31,11 +31,11 @@ class Component:
 
     @property
     def light(self) -> bool:
-        """Whether each of a machine's worker processes may have its own copy. If not, it runs on threads.
+        """Whether each of a machine's worker processes may have its own copy.
 
-        By default a component that overrides `pinned` is taken to hold something large, such as weights.
+        Make it False in a component that holds something large, such as weights. It then runs on threads.
         """
-        return type(self).pinned is Component.pinned
+        return True
 
     def pinned(self) -> Self:
         """This component, ready to run, with what it needs from outside fixed in its parameters.

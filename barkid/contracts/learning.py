@@ -9,7 +9,7 @@ import numpy as np
 
 from barkid.contracts.features import Array, Feature, LocalSet, Vectors
 from barkid.contracts.folds import assign_folds
-from barkid.parallel import Pool
+from barkid.runtime.pool import Pool
 
 R = TypeVar("R")
 

@@ -1,74 +1,62 @@
 """How large and how quick a trained recipe is."""
 
-import io
 import time
 from collections.abc import Sequence
 from statistics import fmean, median
 
-import attrs
+import numpy as np
 
 from barkid.data.records import Photo
 from barkid.evaluation.scores import Cost
-from barkid.modelfile.layout import write_model
-from barkid.pipeline.bench import Bench
-from barkid.pipeline.describing import describe, encode
-from barkid.pipeline.expert import Expert
-from barkid.pipeline.featurizer import run_heads
+from barkid.model import Model
+from barkid.pipeline.organ import OrganModel
+from barkid.pipeline.photo import LoadedPhoto
 from barkid.pipeline.routing import chains_for
-from barkid.pipeline.shot import Shot
-from barkid.pipeline.trained import Trained
 from barkid.recipes.parameters import components_in
+from barkid.runtime.context import RunContext
 
 _PHOTOS_TO_TIME = 5
 
 
-def feature_count(trained: Trained, photo: Photo, bench: Bench) -> int:
-    total, shot = 0, Shot(photo, bench)
-    for expert in trained.experts.values():
-        featurizer = expert.featurizer
-        raw = run_heads(featurizer.heads, [(shot, None)], bench)
-        total += featurizer.join(featurizer.parts(raw, bench), bench).shape[1]
-    return total
+def feature_count(model: Model, photo: Photo, context: RunContext) -> int:
+    return sum(
+        organ.featurizer.transform([photo], context).vectors.shape[1] for organ in model.organs.values()
+    )
 
 
-def measure_cost(trained: Trained, photos: Sequence[Photo], bench: Bench) -> Cost:
-    """`bench` must gather `seconds`."""
-    size = None
-    if all(component.saveable for component in components_in(trained.recipe)):
-        write_model(trained, file := io.BytesIO())
-        size = file.tell()
+def measure_cost(model: Model, photos: Sequence[Photo], context: RunContext) -> Cost:
+    saveable = all(component.saveable for component in components_in(model.recipe))
+    here = RunContext(context.registry, cache=context.cache, scratch=context.scratch, digests=context.digests)
     seconds = []
-    for key, expert in trained.experts.items():
-        own = [photo for photo in photos if key in chains_for(photo, trained.experts)] or photos
-        timed = own[:: max(1, len(own) // _PHOTOS_TO_TIME)][:_PHOTOS_TO_TIME]
-        rest = median(_seconds_after_describing(expert, Shot(photo, bench), bench) for photo in timed)
-        seconds.append(_seconds_describing(expert, timed, bench) + rest)
-    return Cost(size, fmean(seconds))
+    for key, organ in model.organs.items():
+        own = [photo for photo in photos if key in chains_for(photo, model.organs)] or photos
+        timed = [
+            LoadedPhoto(photo, here)
+            for photo in own[:: max(1, len(own) // _PHOTOS_TO_TIME)][:_PHOTOS_TO_TIME]
+        ]
+        seconds.append(
+            median(_seconds_describing(organ, each) + _seconds_after(organ, each) for each in timed)
+        )
+    return Cost(len(model.to_bytes()) if saveable else None, fmean(seconds))
 
 
-def _seconds_describing(expert: Expert, photos: Sequence[Photo], bench: Bench) -> float:
-    """As the run has already timed it, unless the cache had spared it the work."""
-    assert bench.seconds is not None
-    uncached = attrs.evolve(bench, cache=None, scratch=None)
-    keys = set()
-    for branch in expert.featurizer.chain.features.values():
-        stages = {bench.description_key(branch), bench.identity(branch.segmenter)} - {""}
-        if stages - bench.seconds.keys():
-            describe([(Shot(photo, uncached), None) for photo in photos], branch, uncached)
-        keys |= stages
-    return sum(median(bench.seconds.get(key, [0])) for key in keys)
+def _seconds_describing(organ: OrganModel, loaded: LoadedPhoto) -> float:
+    """As the run has timed it, unless the cache had spared it the work."""
+    context, seconds = loaded.context, dict[str, float]()
+    uncached = LoadedPhoto(loaded.photo, RunContext(context.registry))
+    for branch in organ.featurizer.chain.features.values():
+        for key in filter(None, (context.description_key(branch), context.identity(branch.segmenter))):
+            if (kept := loaded.recall("seconds", key, lasting=False)) is None:
+                uncached.describe(branch)
+                kept = {"seconds": np.array(uncached.seconds.get(key, 0.0))}
+                loaded.keep(kept, "seconds", key, lasting=False)
+            seconds[key] = float(kept["seconds"])
+    return sum(seconds.values())
 
 
-def _seconds_after_describing(expert: Expert, shot: Shot, bench: Bench) -> float:
-    featurizer = expert.featurizer
-    raw = run_heads(featurizer.heads, [(shot, None)], bench)
-    local = [
-        (head, describe([(shot, None)], head.branch, bench)[0])
-        for head in featurizer.heads.values()
-        if head.states
-    ]
+def _seconds_after(organ: OrganModel, loaded: LoadedPhoto) -> float:
+    for branch in organ.featurizer.chain.features.values():
+        loaded.describe(branch)
     start = time.thread_time()
-    for head, described in local:
-        encode(described.feature, head.branch.head, head.states, bench)
-    expert.scorer.scores(featurizer.join(featurizer.parts(raw, bench), bench), bench)
+    organ.classifier.scores(organ.featurizer.transform([loaded], loaded.context).vectors)
     return time.thread_time() - start

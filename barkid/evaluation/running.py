@@ -2,7 +2,8 @@
 
 import logging
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
+from typing import Unpack
 
 import attrs
 
@@ -17,21 +18,19 @@ from barkid.evaluation.scores import Cost, Evaluation, Score
 from barkid.evaluation.splits import Plan, Protocol, make_plan, photos_in_play
 from barkid.files import StrPath
 from barkid.model import Model, load
-from barkid.parallel import Progress, all_cores
-from barkid.pipeline.bench import Bench, Memo
-from barkid.pipeline.cache import Cache
-from barkid.pipeline.collection import Collection, collect
-from barkid.pipeline.deciding import decide_and_rank
-from barkid.pipeline.observing import Evidence, Failure, observe_all
+from barkid.pipeline.grouped import GroupedPhotos, read_and_group
+from barkid.pipeline.prediction import PhotoPrediction
 from barkid.pipeline.routing import default_recipe
-from barkid.pipeline.trained import Trained, fit_recipe
 from barkid.recipes.parsing import RecipeSource, load_recipe, load_recipes
 from barkid.recipes.recipe import Recipe
-from barkid.training import prepare
+from barkid.runtime.cache import Cache, MemoryCache
+from barkid.runtime.context import RunContext
+from barkid.runtime.options import RunOptions
+from barkid.training import fit_model, prepare
 
 log = logging.getLogger("barkid")
 
-_PHOTOS_AT_ONCE = 16
+_PHOTOS_AT_ONCE = 512
 _SCRATCH_GIGABYTES = 20
 
 
@@ -45,12 +44,8 @@ def evaluate(
     calibrate: bool = True,
     costs: bool = False,
     scratch: StrPath | None = None,
-    seed: int = 0,
-    workers: int | None = None,
-    scheduler: str = "processes",
-    cache: bool | StrPath = True,
-    progress: Progress | None = None,
     skip_unreadable: bool = False,
+    **options: Unpack[RunOptions],
 ) -> Evaluation:
     """Score recipes, all on the same folds, and saved models.
 
@@ -65,41 +60,34 @@ def evaluate(
     if not checked and not loaded:
         checked = [load_recipe(default_recipe(photos), overrides)]
     entrants = [_Entrant.of(recipe.name, recipe, photos, None) for recipe in checked]
-    entrants += [_Entrant.of(name, model.recipe, photos, model.trained) for name, model in loaded]
+    entrants += [_Entrant.of(name, model.recipe, photos, model) for name, model in loaded]
     wanted = [photo for photo in photos if any(photo in entrant.photos for entrant in entrants)]
-    with Bench.open(
-        seed=seed,
-        workers=workers,
-        scheduler=scheduler,
-        cache=cache,
-        progress=progress,
-        registry=entrants[0].recipe.registry,
-        scratch=Cache(scratch, _SCRATCH_GIGABYTES, workers or all_cores()) if scratch else None,
-        seconds={} if costs else None,
-    ) as bench:
-        collection = collect(wanted, bench, skip_unreadable=skip_unreadable)
-        plan = make_plan(collection, protocol, seed)
-        notes = [*dataset.notes, *notes, *collection.notes, *plan.notes]
+    with RunContext.open(entrants[0].recipe.registry, options) as context:
+        if scratch:
+            context = attrs.evolve(context, scratch=Cache(scratch, _SCRATCH_GIGABYTES, context.pool.workers))
+        grouped = read_and_group(wanted, context, skip_unreadable=skip_unreadable)
+        plan = make_plan(grouped, protocol, context.seed)
+        notes = [*dataset.notes, *notes, *grouped.notes, *plan.notes]
         if loaded:
             notes.append(
                 "A saved model is scored as it is: its figures hold only if it was not trained on these trees."
             )
         for note in notes:
             log.info("%s", note)
-        results = _run(entrants, collection, plan, bench, calibrate)
+        results = _run(entrants, grouped, plan, context, calibrate, costs)
     for score in results:
         if unseen := len({each.photo for each in score.predictions if each.rank is None}):
             notes.append(
                 f"{score.name}: {unseen} scored photos are of species absent from training, and count as wrong."
             )
             log.info("%s", notes[-1])
-    trees = {(str(photo.species), collection.groups[row]) for row, photo in enumerate(collection.photos)}
+    trees = {(str(photo.species), grouped.groups[row]) for row, photo in enumerate(grouped.photos)}
     return Evaluation(
         results=results,
         protocol=plan.description if checked or len(plan) == 1 else "all photos",
         leaky=plan.leaky,
         shared_with_training=plan.shared_with_training,
-        seed=seed,
+        seed=context.seed,
         notes=tuple(notes),
         trees=Counter(species for species, _ in sorted(trees)),
     )
@@ -112,68 +100,78 @@ class _Entrant:
     name: str
     recipe: Recipe
     photos: set[Photo]
-    saved: Trained | None
+    saved: Model | None
     predictions: list[Prediction] = attrs.field(factory=list)
     tree_predictions: list[Prediction] = attrs.field(factory=list)
     features: int = 0
     cost: Cost | None = None
 
     @classmethod
-    def of(cls, name: str, recipe: Recipe, photos: Sequence[Photo], saved: Trained | None) -> "_Entrant":
+    def of(cls, name: str, recipe: Recipe, photos: Sequence[Photo], saved: Model | None) -> "_Entrant":
         ready, taken = prepare(recipe, photos)
         return cls(name, ready, set(taken), saved)
 
-    def share_of(self, collection: Collection, rows: Iterable[int]) -> Collection:
-        return collection.take([row for row in rows if collection.photos[row] in self.photos])
+    def share_of(self, grouped: GroupedPhotos, rows: Iterable[int]) -> GroupedPhotos:
+        return grouped.take([row for row in rows if grouped.photos[row] in self.photos])
 
 
 def _run(
     entrants: Sequence[_Entrant],
-    collection: Collection,
+    grouped: GroupedPhotos,
     plan: Plan,
-    bench: Bench,
+    context: RunContext,
     calibrate: bool,
+    costs: bool,
 ) -> tuple[Score, ...]:
-    if len(plan) * len(entrants) > 1:
-        bench = attrs.evolve(bench, memo=Memo())
+    memory = MemoryCache()
+    context = attrs.evolve(
+        context, described=memory, learned=memory if len(plan) * len(entrants) > 1 else None
+    )
     turns = ((entrant, learn, scored) for learn, scored in plan for entrant in entrants)
-    for entrant, learn, scored in bench.pool.track("Evaluating", turns, len(plan) * len(entrants)):
-        test = entrant.share_of(collection, scored)
+    for entrant, learn, scored in context.pool.track("Evaluating", turns, len(plan) * len(entrants)):
+        test = entrant.share_of(grouped, scored)
         if not test.photos:
             continue
-        if entrant.saved is None and not (training := entrant.share_of(collection, learn)).photos:
+        if entrant.saved is None and not (training := entrant.share_of(grouped, learn)).photos:
             raise DataError(
                 f"No photo is left to train {entrant.name} on. Mark some as train, or pass --ignore-split."
             )
-        trained = entrant.saved or fit_recipe(entrant.recipe, training, bench, calibrated=calibrate)
-        _predict(entrant, trained, test, bench)
+        model = entrant.saved or fit_model(entrant.recipe, training, context, calibrated=calibrate)
+        _predict(entrant, model, test, context)
         if not entrant.features:
-            entrant.features = feature_count(trained, test.photos[0], bench)
-            entrant.cost = None if bench.seconds is None else measure_cost(trained, test.photos, bench)
-    return tuple(_score(entrant, calibrate or entrant.saved is not None, bench.seed) for entrant in entrants)
+            entrant.features = feature_count(model, test.photos[0], context)
+            entrant.cost = measure_cost(model, test.photos, context) if costs else None
+    return tuple(
+        _score(entrant, calibrate or entrant.saved is not None, context.seed) for entrant in entrants
+    )
 
 
-def _predict(entrant: _Entrant, trained: Trained, test: Collection, bench: Bench) -> None:
-    known = {species_key(name): name for name in trained.species}
+def _predict(entrant: _Entrant, model: Model, test: GroupedPhotos, context: RunContext) -> None:
+    known = {species_key(name): name for name in model.species}
+    predicted: list[PhotoPrediction] = []
+    for start in range(0, len(test.photos), _PHOTOS_AT_ONCE):
+        predicted += model.predict(test.photos[start : start + _PHOTOS_AT_ONCE], context)
 
-    def predict(evidence: Sequence[Evidence], group: int) -> Prediction:
-        result, ranked = decide_and_rank(trained, evidence, bench, TOP_K)
-        truth = known.get(species_key(str(evidence[0].photo.species)))
+    def answer(rows: Sequence[int]) -> Prediction:
+        photo, whole = (
+            test.photos[rows[0]],
+            model.aggregate([predicted[row] for row in rows], top_k=len(model.species)),
+        )
+        truth, ranked = (
+            known.get(species_key(str(photo.species))),
+            [each.species for each in whole.candidates],
+        )
+        by_organ = {key: candidates[:TOP_K] for key, candidates in whole.by_organ.items()}
+        result = attrs.evolve(whole, candidates=whole.candidates[:TOP_K], by_organ=by_organ)
         rank = ranked.index(truth) + 1 if truth in ranked else None
-        return Prediction(evidence[0].photo, group, rank, truth in result.shortlist, result)
+        return Prediction(photo, int(test.groups[rows[0]]), rank, truth in result.shortlist, result)
 
-    trees: dict[tuple[str | None, str], list[Evidence]] = defaultdict(list)
-    group_of: Mapping[Photo, int] = dict(zip(test.photos, test.groups.tolist(), strict=True))
-    outcomes = observe_all(trained, test.photos, bench, _PHOTOS_AT_ONCE)
-    for outcome in bench.pool.track("Scoring photos", outcomes, len(test.photos)):
-        if isinstance(outcome, Failure):
-            raise outcome.error
-        entrant.predictions.append(predict([outcome], group_of[outcome.photo]))
-        if outcome.photo.tree:
-            trees[outcome.photo.species, outcome.photo.tree].append(outcome)
-    entrant.tree_predictions += [
-        predict(evidence, group_of[evidence[0].photo]) for evidence in trees.values()
-    ]
+    trees: dict[tuple[str | None, str], list[int]] = defaultdict(list)
+    for row, photo in enumerate(test.photos):
+        entrant.predictions.append(answer([row]))
+        if photo.tree:
+            trees[photo.species, photo.tree].append(row)
+    entrant.tree_predictions += map(answer, trees.values())
 
 
 def _score(entrant: _Entrant, calibrated: bool, seed: int) -> Score:

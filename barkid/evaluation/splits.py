@@ -1,4 +1,4 @@
-"""Divide a collection into rows to train on and rows to score."""
+"""Divide photos into rows to train on and rows to score."""
 
 from collections.abc import Iterator
 
@@ -9,7 +9,7 @@ from barkid.contracts.features import Array
 from barkid.contracts.folds import assign_folds
 from barkid.data.records import Photo
 from barkid.errors import DataError, suggest
-from barkid.pipeline.collection import Collection
+from barkid.pipeline.grouped import GroupedPhotos
 
 DEFAULT_FOLDS = 5
 _SHARES_OF_TREES = 3
@@ -73,19 +73,19 @@ def photos_in_play(photos: tuple[Photo, ...], protocol: Protocol) -> tuple[tuple
     return kept, [note] if len(kept) < len(photos) else []
 
 
-def make_plan(collection: Collection, protocol: Protocol, seed: int) -> Plan:
-    is_test = np.array([photo.split == "test" for photo in collection.photos])
+def make_plan(grouped: GroupedPhotos, protocol: Protocol, seed: int) -> Plan:
+    is_test = np.array([photo.split == "test" for photo in grouped.photos])
     if protocol == Protocol() and is_test.any():
-        return _given_split(collection, is_test)
-    each_alone = np.arange(len(collection.photos))
+        return _given_split(grouped, is_test)
+    each_alone = np.arange(len(grouped.photos))
     by = protocol.by
-    units = {"tree": collection.groups, "photo": each_alone}.get(by)
+    units = {"tree": grouped.groups, "photo": each_alone}.get(by)
     if units is None:
-        units = np.unique([_column(photo, by) for photo in collection.photos], return_inverse=True)[1]
+        units = np.unique([_column(photo, by) for photo in grouped.photos], return_inverse=True)[1]
     available = len(np.unique(units))
     if available < 2:
         raise DataError(f"All photos have the same {by}, so none can be held out.")
-    labels = np.array([photo.species for photo in collection.photos])
+    labels = np.array([photo.species for photo in grouped.photos])
     if protocol.leave_one_out:
         rounds, description = units[None], f"leave one {by} out"
     else:
@@ -97,19 +97,19 @@ def make_plan(collection: Collection, protocol: Protocol, seed: int) -> Plan:
             f", {protocol.repeats} repeats" if protocol.repeats > 1 else ""
         )
     if by == "photo":
-        shared = int(_in_several(collection.groups, rounds[0]).sum())
+        shared = int(_in_several(grouped.groups, rounds[0]).sum())
         note = f"Splitting by photo is leaky: {shared} photos are scored with their own tree in training."
         return Plan(f"{description} (leaky)", rounds, (each_alone,), True, (note,), shared)
-    spanning = _in_several(collection.groups, units)
+    spanning = _in_several(grouped.groups, units)
     if not spanning.any():
-        return Plan(description, rounds, (collection.groups,), False)
+        return Plan(description, rounds, (grouped.groups,), False)
     # A tree photographed in each season would be on both sides, or else leave nothing to train on.
-    share = np.where(spanning, assign_folds(labels, collection.groups, _SHARES_OF_TREES, seed), 0)
+    share = np.where(spanning, assign_folds(labels, grouped.groups, _SHARES_OF_TREES, seed), 0)
     note = (
         f"{spanning.sum()} photos are of trees with more than one {by}. So each fold is scored in "
         f"{_SHARES_OF_TREES} parts, each trained without its own {by} and without its own trees."
     )
-    return Plan(description, rounds * _SHARES_OF_TREES + share, (collection.groups, units), False, (note,))
+    return Plan(description, rounds * _SHARES_OF_TREES + share, (grouped.groups, units), False, (note,))
 
 
 def _in_several(groups: Array, units: Array) -> Array:
@@ -118,10 +118,10 @@ def _in_several(groups: Array, units: Array) -> Array:
     return np.bincount(distinct[:, 0])[groups] > 1
 
 
-def _given_split(collection: Collection, is_test: Array) -> Plan:
-    training = {(p.species, p.tree) for p in collection.photos if p.tree and p.split != "test"}
-    by_id = is_test & np.array([(photo.species, photo.tree) in training for photo in collection.photos])
-    alike = is_test & ~by_id & np.isin(collection.groups, collection.groups[~is_test])
+def _given_split(grouped: GroupedPhotos, is_test: Array) -> Plan:
+    training = {(p.species, p.tree) for p in grouped.photos if p.tree and p.split != "test"}
+    by_id = is_test & np.array([(photo.species, photo.tree) in training for photo in grouped.photos])
+    alike = is_test & ~by_id & np.isin(grouped.groups, grouped.groups[~is_test])
     notes = []
     if training:
         notes.append(f"{by_id.sum()} of {is_test.sum()} test photos share a tree with training.")

@@ -8,24 +8,21 @@ import attrs
 import numpy as np
 
 from barkid.contracts.features import Image, Mask
-from barkid.data.records import Photo
-from barkid.errors import PhotoError
-from barkid.explanation.measuring import VOCABULARIES, Ruler, organ_judged
+from barkid.explanation.measuring import VOCABULARIES, TraitExtractor, organ_judged
 from barkid.explanation.picture import marked, write_picture
 from barkid.explanation.regions import LEAST_SUPPORT, Region, weigh_regions
 from barkid.explanation.similar import Similar, jpeg, most_similar, thumbnails_name
 from barkid.explanation.traits import Measures
 from barkid.explanation.typical import differences, typical_name
 from barkid.files import StrPath
+from barkid.inputs import TreeInput, as_photos
 from barkid.inspection import looked_at
-from barkid.model import Model, TreeInput, as_photos
-from barkid.pipeline.bench import Bench
-from barkid.pipeline.deciding import decide
+from barkid.model import Model
 from barkid.pipeline.framing import resize_mask
-from barkid.pipeline.observing import Evidence, Failure, observe
+from barkid.pipeline.photo import LoadedPhoto
+from barkid.pipeline.prediction import PhotoPrediction
 from barkid.pipeline.results import Result
-from barkid.pipeline.shot import Shot
-from barkid.pipeline.trained import Trained
+from barkid.runtime.context import RunContext
 
 
 @attrs.frozen(eq=False, kw_only=True)
@@ -127,74 +124,64 @@ def explain(
     top_k: int = 5,
 ) -> Explanation:
     """`Model.identify`, with reasons. It describes each photo up to 18 times over."""
-    trained, bench = model.trained, Bench(registry=model.recipe.registry)
-    allowed = model._allowed(species, top_k)
-    seen = [_observe(trained, photo, bench) for photo in as_photos(photos, organs)]
-    outcomes = [outcome for _, outcome in seen]
-    result = decide(trained, outcomes, bench, max(top_k, 2), allowed)
-    if result.status == "error":
-        raise PhotoError(result.reason)
-    pair = [candidate.species for candidate in result.candidates[:2]]
+    context, listed = (
+        RunContext(model.recipe.registry),
+        species if isinstance(species, str | None) else list(species),
+    )
+    loaded = [LoadedPhoto(photo, context) for photo in as_photos(photos, organs)]
+    outcomes = model.try_predict(loaded)
+    result = model.aggregate(outcomes, species=listed, top_k=top_k)
+    pair = [each.species for each in model.aggregate(outcomes, species=listed, top_k=2).candidates]
     reasons = [
-        _reasons(trained, shot, each, pair, bench) for shot, each in seen if isinstance(each, Evidence)
+        _reasons(model, photo, outcome, pair)
+        for photo, outcome in zip(loaded, outcomes, strict=True)
+        if isinstance(outcome, PhotoPrediction)
     ]
-    return Explanation(decide(trained, outcomes, bench, top_k, allowed), tuple(reasons))
+    return Explanation(result, tuple(reasons))
 
 
-def _observe(trained: Trained, photo: Photo, bench: Bench) -> tuple[Shot, Evidence | Failure]:
-    shot = Shot(photo, bench)
-    try:
-        return shot, observe(trained, [shot], bench)[0]
-    except PhotoError as error:
-        return shot, Failure(photo, error)
-
-
-def _reasons(trained: Trained, shot: Shot, evidence: Evidence, pair: Sequence[str], bench: Bench) -> Reasons:
-    pixels, mask = _all_looked_at(trained, shot, evidence.key)
-    known = not evidence.doubt and bool(pair)
-    regions = weigh_regions(trained, shot, evidence, mask, pair[0], bench) if known else ()
+def _reasons(model: Model, loaded: LoadedPhoto, predicted: PhotoPrediction, pair: Sequence[str]) -> Reasons:
+    pixels, mask = _all_looked_at(model, loaded, predicted.key)
+    known = not predicted.doubt and bool(pair)
+    regions = weigh_regions(model, loaded, predicted, mask, pair[0]) if known else ()
     reasons = Reasons(
-        photo=shot.photo.name,
-        organ=evidence.organ,
+        photo=loaded.photo.name,
+        organ=predicted.organ,
         looked_at=float(mask.mean()),
         regions=regions,
-        note=evidence.doubt,
+        note=predicted.doubt,
         picture=marked(pixels, mask, regions),
     )
     if not known:
         return reasons
-    if kept := trained.extras.get(thumbnails_name(evidence.key)):
-        reasons = attrs.evolve(
-            reasons, similar=most_similar(trained.experts[evidence.key], kept, shot, bench)
-        )
-    organ = evidence.organ or organ_judged(trained, evidence.key)
+    if kept := model.extras.get(thumbnails_name(predicted.key)):
+        reasons = attrs.evolve(reasons, similar=most_similar(model.organs[predicted.key], kept, loaded))
+    organ = predicted.organ or organ_judged(model, predicted.key)
     if organ is None or organ not in VOCABULARIES:
         return attrs.evolve(reasons, note="Only bark and leaves are put into words.")
-    if not (measures := Ruler(bench.registry).measure(shot, organ)):
+    if not (measures := TraitExtractor(model.recipe.registry).measure(loaded, organ)):
         return attrs.evolve(reasons, note=VOCABULARIES[organ].unmeasured)
     words = {aspect: word for aspect, word in VOCABULARIES[organ].words(measures) if word}
     return attrs.evolve(
         reasons,
         words=words,
         measures=measures,
-        contrast=_contrast(trained, organ, pair, measures) if len(pair) > 1 else None,
+        contrast=_contrast(model, organ, pair, measures) if len(pair) > 1 else None,
         note=None if words else f"No trait of the {organ} is clear enough to name.",
     )
 
 
-def _all_looked_at(trained: Trained, shot: Shot, key: str) -> tuple[Image, Mask]:
-    pixels = shot.picture().pixels
-    branches = (branch for branch in trained.recipe.chains[key].features.values() if branch.classify)
-    masks = [resize_mask(looked_at(shot, branch)[1], (len(pixels), pixels.shape[1])) for branch in branches]
+def _all_looked_at(model: Model, loaded: LoadedPhoto, key: str) -> tuple[Image, Mask]:
+    pixels = loaded.picture().pixels
+    branches = (branch for branch in model.recipe.chains[key].features.values() if branch.classify)
+    masks = [resize_mask(looked_at(loaded, branch)[1], (len(pixels), pixels.shape[1])) for branch in branches]
     return pixels, np.logical_or.reduce(masks)
 
 
-def _contrast(trained: Trained, organ: str, pair: Sequence[str], measures: Measures) -> str:
+def _contrast(model: Model, organ: str, pair: Sequence[str], measures: Measures) -> str:
     first, second = pair
-    rows = trained.species.index(first), trained.species.index(second)
-    found = differences(
-        VOCABULARIES[organ].traits, trained.extras.get(typical_name(organ), {}), rows, measures
-    )
+    rows = model.species.index(first), model.species.index(second)
+    found = differences(VOCABULARIES[organ].traits, model.extras.get(typical_name(organ), {}), rows, measures)
     if found is None:
         return f"Too few trees were measured in training to compare the {organ} of {first} and {second}."
     if not found:

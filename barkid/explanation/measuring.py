@@ -9,10 +9,9 @@ import numpy as np
 from barkid.contracts.features import Vectors
 from barkid.explanation import bark, leaf
 from barkid.explanation.traits import Measures, Trait
-from barkid.pipeline.describing import describe
+from barkid.model import Model
+from barkid.pipeline.photo import LoadedPhoto
 from barkid.pipeline.routing import organ_of
-from barkid.pipeline.shot import Shot
-from barkid.pipeline.trained import Trained
 from barkid.recipes.recipe import ANY_ORGAN, Branch
 from barkid.recipes.registry import Registry
 
@@ -37,14 +36,14 @@ VOCABULARIES: Mapping[str, Vocabulary] = {
 }
 
 
-def organ_judged(trained: Trained, key: str) -> str | None:
-    """The organ that an expert is for."""
+def organ_judged(model: Model, key: str) -> str | None:
+    """The organ that a chain is for."""
     if key != ANY_ORGAN:
         return organ_of(key)
-    return next(iter(trained.provenance.organs), trained.recipe.chains[key].training.organ)
+    return next(iter(model.trained_on.organs), model.recipe.chains[key].training.organ)
 
 
-class Ruler:
+class TraitExtractor:
     """Measures bark and leaves with the built-in segmenters and `folia`."""
 
     def __init__(self, registry: Registry) -> None:
@@ -60,26 +59,26 @@ class Ruler:
         self._leaf = segmented("leaf", natural="whole", petiole=True)
         self._blade = segmented("leaf", natural="whole")
 
-    def measure(self, shot: Shot, organ: str) -> Measures:
+    def measure(self, loaded: LoadedPhoto, organ: str) -> Measures:
         branch = self._trunk if organ == "bark" else self._leaf
-        key = "measures", VERSION, shot.bench.description_key(branch)
-        if (kept := shot.recall(*key)) is None:
-            found = self._bark(shot) if organ == "bark" else self._outline(shot)
+        key = "measures", VERSION, loaded.context.description_key(branch)
+        if (kept := loaded.recall(*key)) is None:
+            found = self._bark(loaded) if organ == "bark" else self._outline(loaded)
             kept = {"names": np.array(list(found), dtype=str), "values": np.array(list(found.values()))}
-            shot.keep(kept, *key)
+            loaded.keep(kept, *key)
         return dict(zip(kept["names"].tolist(), kept["values"].tolist(), strict=True))
 
-    def _bark(self, shot: Shot) -> Measures:
-        frame = shot.frame(self._trunk)
+    def _bark(self, loaded: LoadedPhoto) -> Measures:
+        frame = loaded.frame(self._trunk)
         return {} if frame.blank else bark.measure_bark(frame.image, frame.mask)
 
-    def _outline(self, shot: Shot) -> Measures:
-        frame = shot.frame(self._leaf)
+    def _outline(self, loaded: LoadedPhoto) -> Measures:
+        frame = loaded.frame(self._leaf)
         if not leaf.is_whole_leaf(frame.mask):
             return {}
-        if shot.photo.mask is None and not leaf.is_on_plain_ground(frame.image, frame.mask):
+        if loaded.photo.mask is None and not leaf.is_on_plain_ground(frame.image, frame.mask):
             return {}
-        feature = describe([(shot, None)], self._leaf, shot.bench)[0].feature
+        feature = loaded.describe(self._leaf)
         assert isinstance(feature, Vectors)
         folia = dict(zip(feature.blocks, feature.values[0].tolist(), strict=True))
-        return leaf.measure_leaf(folia, frame.mask, lambda: shot.frame(self._blade).mask)
+        return leaf.measure_leaf(folia, frame.mask, lambda: loaded.frame(self._blade).mask)

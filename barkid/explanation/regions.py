@@ -7,12 +7,11 @@ import cv2
 import numpy as np
 
 from barkid.contracts.features import Array, Mask
+from barkid.model import Model
 from barkid.photos.loader import Picture
-from barkid.pipeline.bench import Bench
 from barkid.pipeline.framing import SMALLEST_WORKING_SIDE, resize_mask
-from barkid.pipeline.observing import Evidence, observe
-from barkid.pipeline.shot import Shot
-from barkid.pipeline.trained import Trained
+from barkid.pipeline.photo import LoadedPhoto
+from barkid.pipeline.prediction import PhotoPrediction
 from barkid.recipes.recipe import Branch
 
 GRID = 4
@@ -33,11 +32,11 @@ class Region:
     support: float
 
 
-class _Covered(Shot):
+class _Covered(LoadedPhoto):
     """A photo with a part made transparent, which no descriptor may look at. Its masks stay as they were."""
 
-    def __init__(self, whole: Shot, shown: Mask, bench: Bench) -> None:
-        super().__init__(whole.photo, bench)
+    def __init__(self, whole: LoadedPhoto, shown: Mask) -> None:
+        super().__init__(whole.photo, whole.context)
         self._whole, self._shown = whole, shown
 
     def picture(self, side: int = SMALLEST_WORKING_SIDE) -> Picture:
@@ -50,21 +49,22 @@ class _Covered(Shot):
 
 
 def weigh_regions(
-    trained: Trained, shot: Shot, evidence: Evidence, mask: Mask, species: str, bench: Bench
+    model: Model, loaded: LoadedPhoto, predicted: PhotoPrediction, mask: Mask, species: str
 ) -> tuple[Region, ...]:
-    """Each cell of a grid over the mask. The bench must have no cache, which would give the whole photo."""
-    expert = trained.experts[evidence.key]
-    if species not in expert.species:
+    """Each cell of a grid over the mask. The photo's context must have no cache, which would give the whole photo."""
+    organ_model = model.organs[predicted.key]
+    if species not in organ_model.species:
         return ()
-    alone, label = attrs.evolve(trained, experts={evidence.key: expert}), expert.species.index(species)
+    label = organ_model.species.index(species)
     (height, width), regions = mask.shape, []
     x, y, across, down = cv2.boundingRect(mask.view(np.uint8))
     for (top, bottom), (left, right) in product(_cuts(y, down), _cuts(x, across)):
         if mask[top:bottom, left:right].sum() >= _SMALLEST_CELL * mask.sum():
             shown = np.ones_like(mask)
             shown[top:bottom, left:right] = False
-            (without,) = observe(alone, [_Covered(shot, shown, bench)], bench)
-            support = _log_odds(evidence.logs, label) - _log_odds(without.logs, label)
+            features = organ_model.featurizer.transform([_Covered(loaded, shown)], loaded.context)
+            (without,) = organ_model.classifier.log_confidences(features.vectors)
+            support = _log_odds(predicted.logs, label) - _log_odds(without, label)
             regions.append(Region((left / width, top / height, right / width, bottom / height), support))
     return tuple(regions)
 

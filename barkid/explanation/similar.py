@@ -11,10 +11,9 @@ from PIL import ImageOps
 
 from barkid.contracts.features import Array, Image, State
 from barkid.errors import ModelError
-from barkid.pipeline.bench import Bench
-from barkid.pipeline.expert import Expert
-from barkid.pipeline.featurizer import run_heads
-from barkid.pipeline.shot import Shot
+from barkid.pipeline.organ import OrganModel
+from barkid.pipeline.photo import LoadedPhoto
+from barkid.runtime.context import RunContext
 
 SIDE = 96
 SHOWN = 4
@@ -39,16 +38,13 @@ def jpeg(pixels: Image | Pil.Image, quality: int = 80) -> bytes:
     return file.getvalue()
 
 
-def thumbnail(shot: Shot) -> bytes:
-    return jpeg(ImageOps.contain(Pil.fromarray(shot.picture().pixels), (SIDE, SIDE)), quality=70)
+def thumbnail(loaded: LoadedPhoto) -> bytes:
+    return jpeg(ImageOps.contain(Pil.fromarray(loaded.picture().pixels), (SIDE, SIDE)), quality=70)
 
 
-def sketch(expert: Expert, shot: Shot, bench: Bench) -> Array:
+def sketch(organ_model: OrganModel, loaded: LoadedPhoto) -> Array:
     """The vector that the classifier sees, folded short with random signs, which nearly keeps its angles."""
-    featurizer = expert.featurizer
-    vector = featurizer.join(
-        featurizer.parts(run_heads(featurizer.heads, [(shot, None)], bench), bench), bench
-    )[0]
+    (vector,) = organ_model.featurizer.transform([loaded], RunContext(loaded.context.registry)).vectors
     if len(vector) <= _SKETCH:
         return vector
     # Unlike NumPy's generators, a hash gives the same signs in every version.
@@ -69,13 +65,15 @@ def learn_thumbnails(labels: Sequence[int], sketches: Array, jpegs: Sequence[byt
     }
 
 
-def most_similar(expert: Expert, kept: State, shot: Shot, bench: Bench) -> tuple[Similar, ...]:
-    query = sketch(expert, shot, bench)
+def most_similar(organ_model: OrganModel, kept: State, loaded: LoadedPhoto) -> tuple[Similar, ...]:
+    query = sketch(organ_model, loaded)
     try:
         directions, starts = kept["directions"].astype(np.float32), kept["starts"]
         cosines = directions @ (query - kept["centre"]) / np.maximum(np.linalg.norm(directions, axis=1), 1)
         return tuple(
-            Similar(expert.species[kept["labels"][at]], kept["jpegs"][starts[at] : starts[at + 1]].tobytes())
+            Similar(
+                organ_model.species[kept["labels"][at]], kept["jpegs"][starts[at] : starts[at + 1]].tobytes()
+            )
             for at in np.argsort(-cosines, kind="stable")[:SHOWN]
         )
     except (LookupError, ValueError, TypeError) as error:

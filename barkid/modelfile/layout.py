@@ -1,8 +1,8 @@
-"""Lay a trained recipe out as a manifest and named states, and put it together again."""
+"""Lay a model out as a manifest and named states, and put it together again."""
 
 from collections.abc import Iterable, Mapping
 from itertools import combinations
-from typing import Any, BinaryIO
+from typing import TYPE_CHECKING, Any, BinaryIO
 
 import attrs
 import cattrs
@@ -11,16 +11,19 @@ from barkid.contracts.components import Component
 from barkid.contracts.features import State
 from barkid.errors import BarkidError, ModelError, PluginError, RecipeError
 from barkid.modelfile.container import damaged, read_container, write_container
-from barkid.pipeline.calibration import Calibration
+from barkid.pipeline.branches import FittedBranch
+from barkid.pipeline.calibration import CalibratedClassifier, Calibration
 from barkid.pipeline.combining import Combination
-from barkid.pipeline.expert import Expert
-from barkid.pipeline.featurizer import Featurizer, Head
-from barkid.pipeline.scoring import Scorer
-from barkid.pipeline.trained import Provenance, Trained, pinned
+from barkid.pipeline.featurizer import Featurizer
+from barkid.pipeline.organ import OrganModel
+from barkid.pipeline.provenance import Provenance
 from barkid.recipes.parameters import components_in, replace_components
 from barkid.recipes.parsing import parse_recipe
 from barkid.recipes.recipe import Chain, Recipe
-from barkid.recipes.registry import BUILT_IN, THIS_PROGRAM, Registry
+from barkid.recipes.registry import BUILT_IN, THIS_PROGRAM, Registry, blaming
+
+if TYPE_CHECKING:
+    from barkid.model import Model
 
 _EXTRAS = "extras/"
 
@@ -34,7 +37,7 @@ class _Needed:
 
 
 @attrs.frozen
-class _ExpertEntry:
+class _OrganEntry:
     species: tuple[str, ...] = attrs.field(validator=attrs.validators.min_len(2))
     lengths: dict[str, int]
     calibration: Calibration
@@ -54,9 +57,9 @@ class _Manifest:
     bundled: tuple[str | None, ...]
     species: tuple[str, ...]
     trained_on: Provenance
-    experts: dict[str, _ExpertEntry]
+    experts: dict[str, _OrganEntry]  # the organ models
     combinations: dict[str, _CombinationEntry]
-    router: _ExpertEntry | None
+    router: _OrganEntry | None
 
 
 def check_saveable(recipe: Recipe) -> None:
@@ -68,14 +71,14 @@ def check_saveable(recipe: Recipe) -> None:
             )
 
 
-def write_model(trained: Trained, file: BinaryIO, *, bundle: bool = False) -> None:
-    check_saveable(trained.recipe)
-    registry = trained.recipe.registry
+def write_model(model: "Model", file: BinaryIO, *, bundle: bool = False) -> None:
+    check_saveable(model.recipe)
+    registry = model.recipe.registry
     states: dict[str, State] = {}
     bundled: list[str | None] = []
 
     def export(component: Component) -> Component:
-        with registry.blaming(component):
+        with blaming(component):
             portable, arrays = component.export(bundle)
         # Components that hand over the very same arrays, such as one backbone's weights, share one copy.
         path = next((path for path, state in states.items() if state is arrays), f"bundled/{len(states)}")
@@ -84,14 +87,14 @@ def write_model(trained: Trained, file: BinaryIO, *, bundle: bool = False) -> No
         bundled.append(path if arrays else None)
         return portable
 
-    recipe = replace_components(trained.recipe, export)
+    recipe = replace_components(model.recipe, export)
     entries = [(registry.entry(component), component.version) for component in components_in(recipe)]
-    for organs, combination in trained.combinations.items():
+    for organs, combination in model.combinations.items():
         states[f"combinations/{'+'.join(organs)}/fusion"] = combination.state
         states[f"combinations/{'+'.join(organs)}/classifier"] = (
             combination.joint.state if combination.joint else {}
         )
-    states.update({f"{_EXTRAS}{name}": state for name, state in trained.extras.items()})
+    states.update({f"{_EXTRAS}{name}": state for name, state in model.extras.items()})
     manifest = _Manifest(
         name=recipe.name,
         recipe=recipe.table(),
@@ -99,51 +102,53 @@ def write_model(trained: Trained, file: BinaryIO, *, bundle: bool = False) -> No
             dict.fromkeys(_Needed(e.kind, e.name, version, e.package) for e, version in entries)
         ),
         bundled=tuple(bundled),
-        species=trained.species,
-        trained_on=trained.provenance,
-        experts={key: _store(expert, f"experts/{key}", states) for key, expert in trained.experts.items()},
+        species=model.species,
+        trained_on=model.trained_on,
+        experts={key: _store(organ, f"experts/{key}", states) for key, organ in model.organs.items()},
         combinations={
             "+".join(organs): _CombinationEntry(combination.paired, combination.calibration)
-            for organs, combination in trained.combinations.items()
+            for organs, combination in model.combinations.items()
         },
-        router=_store(trained.router, "router", states) if trained.router else None,
+        router=_store(model.router, "router", states) if model.router else None,
     )
     write_container(file, attrs.asdict(manifest), states)
 
 
-def _store(expert: Expert, path: str, states: dict[str, State]) -> _ExpertEntry:
-    featurizer = expert.featurizer
-    for name, head in featurizer.heads.items():
-        for position, state in enumerate((*head.states, *featurizer.tails[name])):
+def _store(organ: OrganModel, path: str, states: dict[str, State]) -> _OrganEntry:
+    featurizer = organ.featurizer
+    for name, branch in featurizer.branches.items():
+        for position, state in enumerate(branch.states):
             states[f"{path}/features/{name}/{position}"] = state
     states[f"{path}/fusion"] = featurizer.fusion
-    states[f"{path}/classifier"] = expert.scorer.state
-    states[f"{path}/unknown"] = expert.novelty
-    return _ExpertEntry(expert.species, dict(featurizer.lengths), expert.scorer.calibration)
+    states[f"{path}/classifier"] = organ.classifier.state
+    states[f"{path}/unknown"] = organ.novelty
+    lengths = {name: branch.length for name, branch in featurizer.branches.items()}
+    return _OrganEntry(organ.species, lengths, organ.classifier.calibration)
 
 
-def read_model(file: BinaryIO, name: str, registry: Registry) -> Trained:
+def read_model(file: BinaryIO, name: str, registry: Registry) -> dict[str, Any]:
+    """The fields of a `Model`."""
     table, states = read_container(file, name)
     try:
         manifest = cattrs.Converter(detailed_validation=False).structure(table, _Manifest)
         for needed in manifest.components:
             _require(needed, name, registry)
         recipe = _restored(parse_recipe(manifest.recipe, manifest.name, registry), manifest.bundled, states)
-        experts = {
-            key: _expert(chain, manifest.experts[key], f"experts/{key}", states)
+        models = {
+            key: _organ_model(chain, manifest.experts[key], f"experts/{key}", states)
             for key, chain in recipe.chains.items()
         }
         joined = {
-            organs: _combination(recipe, organs, experts, manifest.combinations["+".join(organs)], states)
-            for size in range(2, len(experts) + 1)
-            for organs in combinations(experts, size)
+            organs: _combination(recipe, organs, models, manifest.combinations["+".join(organs)], states)
+            for size in range(2, len(models) + 1)
+            for organs in combinations(models, size)
         }
         router = (
-            _expert(recipe.router, manifest.router, "router", states)
+            _organ_model(recipe.router, manifest.router, "router", states)
             if recipe.router and manifest.router
             else None
         )
-        if len(experts) > 1 and (router is None or set(router.species) != set(experts)):
+        if len(models) > 1 and (router is None or set(router.species) != set(models)):
             raise ValueError("the router does not match the organs")
     except RecipeError as error:
         raise ModelError(
@@ -154,7 +159,14 @@ def read_model(file: BinaryIO, name: str, registry: Registry) -> Trained:
     except Exception as error:
         raise damaged(name, error) from error
     extras = {path.removeprefix(_EXTRAS): state for path, state in states.items() if path.startswith(_EXTRAS)}
-    return Trained(recipe, experts, joined, router, manifest.trained_on, extras)
+    return {
+        "recipe": recipe,
+        "organs": models,
+        "combinations": joined,
+        "router": router,
+        "trained_on": manifest.trained_on,
+        "extras": extras,
+    }
 
 
 def _require(needed: _Needed, name: str, registry: Registry) -> None:
@@ -188,37 +200,36 @@ def _restored(recipe: Recipe, bundled: Iterable[str | None], states: Mapping[str
         path = next(paths)
         return component.restore(states[path]) if path else component
 
-    return pinned(replace_components(recipe, restore))
+    return replace_components(recipe, restore).pinned()
 
 
-def _expert(chain: Chain, entry: _ExpertEntry, path: str, states: Mapping[str, State]) -> Expert:
-    heads, tails = {}, {}
+def _organ_model(chain: Chain, entry: _OrganEntry, path: str, states: Mapping[str, State]) -> OrganModel:
+    branches = {}
     for name, branch in chain.features.items():
         learned = tuple(states.get(f"{path}/features/{name}/{at}", {}) for at in range(len(branch.encoders)))
-        heads[name], tails[name] = Head(branch, learned[: len(branch.head)]), learned[len(branch.head) :]
-    lengths = {name: entry.lengths[name] for name in chain.features}
-    featurizer = Featurizer(chain, heads, tails, states.get(f"{path}/fusion", {}), lengths)
-    scorer = Scorer(
+        branches[name] = FittedBranch(branch, learned, entry.lengths[name])
+    featurizer = Featurizer(chain, branches, states.get(f"{path}/fusion", {}))
+    classifier = CalibratedClassifier(
         chain.classifier, states.get(f"{path}/classifier", {}), len(entry.species), entry.calibration
     )
-    return Expert(featurizer, scorer, entry.species, states.get(f"{path}/unknown", {}))
+    return OrganModel(featurizer, classifier, states.get(f"{path}/unknown", {}), entry.species)
 
 
 def _combination(
     recipe: Recipe,
     organs: tuple[str, ...],
-    experts: Mapping[str, Expert],
+    models: Mapping[str, OrganModel],
     entry: _CombinationEntry,
     states: Mapping[str, State],
 ) -> Combination:
     assert recipe.fusion
     path = f"combinations/{'+'.join(organs)}"
-    species = tuple(sorted({name for organ in organs for name in experts[organ].species}))
+    species = tuple(sorted({name for organ in organs for name in models[organ].species}))
     if not set(entry.paired) <= set(species):
         raise ValueError("a paired species is known to no organ")
     joint = None
     if entry.paired and recipe.classifier:
-        joint = Scorer(
+        joint = CalibratedClassifier(
             recipe.classifier, states.get(f"{path}/classifier", {}), len(entry.paired), entry.calibration
         )
     state = states.get(f"{path}/fusion", {})

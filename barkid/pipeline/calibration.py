@@ -3,12 +3,19 @@
 import attrs
 import numpy as np
 
-from barkid.contracts.features import Array
+from barkid.contracts.components import Classifier
+from barkid.contracts.features import Array, State
+from barkid.contracts.learning import Labelled
+from barkid.pipeline.checked import checked_state
+from barkid.recipes.registry import blaming
 
 COVERAGE = 0.9
 
 FEWEST_TO_CALIBRATE = 10
 """With fewer out-of-fold answers, each is skewed by its own absence from training, and none bounds a shortlist."""
+
+_SMALLEST_PROBABILITY = 1e-6
+_ROWS_TO_GUESS_FROM = 16
 
 
 @attrs.frozen
@@ -28,14 +35,66 @@ class Calibration:
         return log_softmax(np.asarray(scores, dtype=np.float64) / self.temperature)
 
 
+@attrs.frozen(eq=False)
+class CalibratedClassifier:
+    classifier: Classifier
+    state: State
+    species_count: int
+    calibration: Calibration = attrs.field(factory=Calibration)
+
+    @classmethod
+    def fit(
+        cls, classifier: Classifier, training: Labelled, *, calibrated: bool, held_out: Array | None = None
+    ) -> tuple["CalibratedClassifier", Array]:
+        """Also gives its out-of-fold log-confidences, with NaN in rows that were never held out.
+
+        `held_out` stands in for the classifier's own out-of-fold scores, where its vectors have seen the labels.
+        """
+        shape = (len(training.labels), training.species_count)
+        scores = np.full(shape, np.nan, dtype=np.float32) if held_out is None else held_out
+        with blaming(classifier):
+            if calibrated and held_out is None:
+                state, scores = classifier.fit_with_held_out(training)
+                if scores.shape != shape:
+                    raise ValueError(f"it gave out-of-fold scores of shape {scores.shape}, not {shape}")
+                scores = _additive(classifier, scores)
+            else:
+                state = classifier.fit(training)
+            fitted = cls(classifier, checked_state(state), training.species_count)
+        finite = np.isfinite(scores)
+        usable = finite[np.arange(shape[0]), training.labels] & (finite.sum(axis=1) > 1) & training.original
+        confidences = np.full(shape, np.nan, dtype=np.float32)
+        if usable.sum() >= FEWEST_TO_CALIBRATE:
+            calibration = calibrate(scores[usable], training.labels[usable])
+            confidences[usable] = calibration.log_confidences(scores[usable])
+        else:  # a guess: the temperature at which the usual lead makes for modest confidence
+            calibration = Calibration(_usual_lead(fitted.scores(training.vectors[:_ROWS_TO_GUESS_FROM])))
+        return attrs.evolve(fitted, calibration=calibration), confidences
+
+    def scores(self, vectors: Array) -> Array:
+        """The classifier's scores, on a scale on which they can be calibrated."""
+        with blaming(self.classifier):
+            scores = np.asarray(self.classifier.score(vectors, self.state))
+            if (
+                scores.shape != (expected := (len(vectors), self.species_count))
+                or not np.isfinite(scores).all()
+            ):
+                raise ValueError(f"it must give finite scores of shape {expected}, and gave {scores.shape}")
+        return _additive(self.classifier, scores)
+
+    def log_confidences(self, vectors: Array) -> Array:
+        return self.calibration.log_confidences(self.scores(vectors))
+
+
+def _additive(classifier: Classifier, scores: Array) -> Array:
+    if classifier.scores != "probability":
+        return scores
+    return np.where(np.isfinite(scores), np.log(np.maximum(scores, _SMALLEST_PROBABILITY)), scores)
+
+
 def log_softmax(scores: Array) -> Array:
     shifted = scores - scores.max(axis=-1, keepdims=True)
     return shifted - np.log(np.exp(shifted).sum(axis=-1, keepdims=True))
-
-
-def guess_calibration(scores: Array) -> Calibration:
-    """For want of out-of-fold scores: a temperature at which the usual lead makes for modest confidence."""
-    return Calibration(temperature=_usual_lead(scores))
 
 
 def calibrate(scores: Array, labels: Array) -> Calibration:

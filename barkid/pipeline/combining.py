@@ -10,12 +10,16 @@ from barkid.contracts.components import Fusion
 from barkid.contracts.features import Array, State
 from barkid.contracts.folds import assign_folds
 from barkid.contracts.learning import Labelled
-from barkid.pipeline.bench import Bench
-from barkid.pipeline.calibration import FEWEST_TO_CALIBRATE, Calibration, calibrate, log_softmax
-from barkid.pipeline.describing import checked_state
-from barkid.pipeline.expert import Expert, Fitted
+from barkid.pipeline.calibration import (
+    FEWEST_TO_CALIBRATE,
+    CalibratedClassifier,
+    Calibration,
+    calibrate,
+    log_softmax,
+)
+from barkid.pipeline.checked import fit_fusion, join
+from barkid.pipeline.organ import FittedOrgan, OrganModel
 from barkid.pipeline.pairing import Pairs, pair_within_species
-from barkid.pipeline.scoring import Scorer, fit_scorer
 from barkid.recipes.recipe import Recipe
 
 _FOLDS = 3
@@ -34,29 +38,25 @@ class Combination:
     fusion: Fusion
     state: State
     calibration: Calibration
-    joint: Scorer | None = None
+    joint: CalibratedClassifier | None = None
     paired: tuple[str, ...] = ()
 
     def log_confidences(
-        self,
-        experts: Mapping[str, Expert],
-        logs: Mapping[str, Array],
-        vectors: Mapping[str, Array],
-        bench: Bench,
+        self, models: Mapping[str, OrganModel], logs: Mapping[str, Array], vectors: Mapping[str, Array]
     ) -> Array:
         """One tree's answer, from each organ's log-confidences and the vectors of its photos."""
         parts = {
-            organ: align(logs[organ][None], experts[organ].species, self.species) for organ in self.organs
+            organ: align(logs[organ][None], models[organ].species, self.species) for organ in self.organs
         }
         if self.fusion.joins == "scores":
-            return self.calibration.log_confidences(_join(self.fusion, parts, self.state, bench))[0]
+            return self.calibration.log_confidences(join(self.fusion, parts, self.state))[0]
         # Species that cannot be paired keep the share that the organs' own classifiers give them.
         combined = log_softmax(np.sum(list(parts.values()), axis=0))[0]
         if self.joint:
             counts = (range(len(vectors[organ])) for organ in self.organs)
             pairs = np.array(list(islice(product(*counts), _MAX_PAIRS_OF_A_TREE))).T
             paired = {organ: vectors[organ][rows] for organ, rows in zip(self.organs, pairs, strict=True)}
-            joint = self.joint.log_confidences(_join(self.fusion, paired, self.state, bench), bench)
+            joint = self.joint.log_confidences(join(self.fusion, paired, self.state))
             columns = _columns(self.paired, self.species)
             combined[columns] = np.logaddexp.reduce(combined[columns]) + log_softmax(joint.mean(axis=0))
         return combined
@@ -74,46 +74,46 @@ def _columns(some: Sequence[str], species: Sequence[str]) -> Array:
     return np.array([column[name] for name in some], dtype=int)
 
 
-def fit_combination(recipe: Recipe, fitted: Mapping[str, Fitted], bench: Bench) -> Combination:
-    fusion = recipe.fusion
+def fit_combination(recipe: Recipe, fitted: Mapping[str, FittedOrgan]) -> Combination:
+    fusion, seed = recipe.fusion, next(iter(fitted.values())).training.seed
     assert fusion
-    species = tuple(sorted({name for each in fitted.values() for name in each.expert.species}))
+    species = tuple(sorted({name for each in fitted.values() for name in each.model.species}))
     labels = []
     for each in fitted.values():
         usable = ~np.isnan(each.held_out[:, 0]) if fusion.joins == "scores" else each.training.original
-        labels.append(np.where(usable, _columns(each.expert.species, species)[each.training.labels], -1))
-    pairs = pair_within_species(labels, [each.training.trees for each in fitted.values()], bench.seed)
+        labels.append(np.where(usable, _columns(each.model.species, species)[each.training.labels], -1))
+    pairs = pair_within_species(labels, [each.training.trees for each in fitted.values()], seed)
     blank = Combination(tuple(fitted), species, fusion, {}, Calibration())
     if fusion.joins == "scores":
-        return _fit_on_scores(blank, fitted, pairs, bench)
-    return _fit_on_features(blank, recipe, fitted, pairs, bench)
+        return _fit_on_scores(blank, fitted, pairs, seed)
+    return _fit_on_features(blank, recipe, fitted, pairs)
 
 
 def _fit_on_scores(
-    blank: Combination, fitted: Mapping[str, Fitted], pairs: Pairs, bench: Bench
+    blank: Combination, fitted: Mapping[str, FittedOrgan], pairs: Pairs, seed: int
 ) -> Combination:
     parts = {}
     for (organ, each), rows in zip(fitted.items(), pairs.rows, strict=True):
         logs = each.held_out[rows]
         least = np.where(np.isfinite(logs), logs, 0).min(axis=1, keepdims=True)
-        parts[organ] = align(np.maximum(logs, least), each.expert.species, blank.species)
-    state = _fit(blank.fusion, parts, pairs.labels, bench)
+        parts[organ] = align(np.maximum(logs, least), each.model.species, blank.species)
+    state = fit_fusion(blank.fusion, parts, pairs.labels)
     if len(pairs.labels) < FEWEST_TO_CALIBRATE:
         return attrs.evolve(blank, state=state)
     # The fusion sees labels too, so its own answers are taken out of fold before they are calibrated.
     scores = np.empty((len(pairs.labels), len(blank.species)))
-    folds = assign_folds(pairs.labels, pairs.groups, _FOLDS, bench.seed)
+    folds = assign_folds(pairs.labels, pairs.groups, _FOLDS, seed)
     for fold in np.unique(folds):
         inside = folds == fold
-        of_fold = _fit(
-            blank.fusion, {k: part[~inside] for k, part in parts.items()}, pairs.labels[~inside], bench
+        of_fold = fit_fusion(
+            blank.fusion, {k: part[~inside] for k, part in parts.items()}, pairs.labels[~inside]
         )
-        scores[inside] = _join(blank.fusion, {k: part[inside] for k, part in parts.items()}, of_fold, bench)
+        scores[inside] = join(blank.fusion, {k: part[inside] for k, part in parts.items()}, of_fold)
     return attrs.evolve(blank, state=state, calibration=calibrate(scores, pairs.labels))
 
 
 def _fit_on_features(
-    blank: Combination, recipe: Recipe, fitted: Mapping[str, Fitted], pairs: Pairs, bench: Bench
+    blank: Combination, recipe: Recipe, fitted: Mapping[str, FittedOrgan], pairs: Pairs
 ) -> Combination:
     paired, labels = np.unique(pairs.labels, return_inverse=True)
     if len(paired) < 2:
@@ -122,28 +122,13 @@ def _fit_on_features(
     parts = {
         k: each.training.vectors[rows] for (k, each), rows in zip(fitted.items(), pairs.rows, strict=True)
     }
-    state = _fit(blank.fusion, parts, labels, bench)
+    state, any_organ = fit_fusion(blank.fusion, parts, labels), next(iter(fitted.values())).training
     training = Labelled(
-        _join(blank.fusion, parts, state, bench), labels, pairs.groups, seed=bench.seed, pool=bench.pool
+        join(blank.fusion, parts, state), labels, pairs.groups, seed=any_organ.seed, pool=any_organ.pool
     )
     # Vectors that have seen the labels would give flattering out-of-fold scores, so none are taken.
     unspoilt = not blank.fusion.supervised and not any(recipe.chains[organ].supervised for organ in fitted)
-    calibrated = unspoilt and any(each.expert.scorer.calibration.photos for each in fitted.values())
-    joint, _ = fit_scorer(recipe.classifier, training, bench, calibrated=calibrated)
+    calibrated = unspoilt and any(each.model.classifier.calibration.photos for each in fitted.values())
+    joint, _ = CalibratedClassifier.fit(recipe.classifier, training, calibrated=calibrated)
     names = tuple(blank.species[label] for label in paired)
     return attrs.evolve(blank, state=state, calibration=joint.calibration, joint=joint, paired=names)
-
-
-def _fit(fusion: Fusion, parts: Mapping[str, Array], labels: Array, bench: Bench) -> State:
-    with bench.registry.blaming(fusion):
-        return checked_state(fusion.fit(parts, labels))
-
-
-def _join(fusion: Fusion, parts: Mapping[str, Array], state: State, bench: Bench) -> Array:
-    first = next(iter(parts.values()))
-    with bench.registry.blaming(fusion):
-        joined = np.asarray(fusion.join(parts, state))
-        fits = joined.shape == first.shape if fusion.joins == "scores" else joined.shape[:-1] == (len(first),)
-        if not fits or not np.isfinite(joined).all():
-            raise ValueError(f"it gave an array of shape {joined.shape}, or values that are not finite")
-    return joined

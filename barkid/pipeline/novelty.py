@@ -1,16 +1,20 @@
 """Tell a photo that is unlike the training photos, without keeping any of them.
 
 The training vectors are summed up as a Gaussian: its main axes, and one variance for all other directions.
-A photo is strange when its Mahalanobis distance passes that of nearly all photos of trees left out of the fit.
+A photo is novel when its Mahalanobis distance passes that of nearly all photos of trees left out of the fit.
 """
 
-from collections.abc import Mapping
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
 from barkid.contracts.features import Array, State
 from barkid.contracts.folds import assign_folds
+from barkid.pipeline.featurizer import Parts
 from barkid.recipes.recipe import Unknown
+
+Refit = Callable[[Sequence[str], Array, Array], tuple[Parts, Parts]]
+"""These branches' vectors of two sets of rows, with their encoders fitted on the first alone."""
 
 _FOLDS = 4
 _MAX_PHOTOS = 4000
@@ -18,40 +22,39 @@ _FEWEST_PHOTOS = 20
 _ROOM_FOR_CONFIDENCE = 0.05
 
 
-def fit_novelty(settings: Unknown, parts: Mapping[str, Array], rows: Array, trees: Array, seed: int) -> State:
+def fit_novelty(settings: Unknown, parts: Parts, refit: Refit, rows: Array, trees: Array, seed: int) -> State:
     """Learn from these `rows` of each branch's vectors. The state is empty where they are too few to judge by."""
     rows = np.sort(np.random.default_rng(seed).permutation(rows)[:_MAX_PHOTOS])
     folds = assign_folds(np.zeros(len(rows)), trees[rows], _FOLDS, seed)
     if settings.refuse == 0 or len(rows) < _FEWEST_PHOTOS or len(rows) - np.bincount(folds).max() < 4:
         return {}
-    vectors = _watched(settings, {name: part[rows] for name, part in parts.items()})
-    distances = np.concatenate(
-        [
-            _distances(
-                vectors[folds == fold], _fit_gaussian(vectors[folds != fold], settings.components, seed)
-            )
-            for fold in np.unique(folds)
-        ]
-    )
-    limit = np.quantile(distances, 1 - settings.refuse, method="higher")
+    names, distances = settings.features or tuple(parts), []
+    for fold in np.unique(folds):
+        # An encoder that had seen the photos that are left out would make them look familiar.
+        learned, new = (
+            _watched(settings, each) for each in refit(names, rows[folds != fold], rows[folds == fold])
+        )
+        distances.append(_distances(new, _fit_gaussian(learned, settings.components, seed)))
+    limit = np.quantile(np.concatenate(distances), 1 - settings.refuse, method="higher")
+    vectors = np.hstack([parts[name][rows] for name in names])
     return {**_fit_gaussian(vectors, settings.components, seed), "limit": np.array(max(limit, 1e-6))}
 
 
-def strangeness(settings: Unknown, parts: Mapping[str, Array], state: State) -> Array:
+def novelty_scores(settings: Unknown, parts: Parts, state: State) -> Array:
     """For each photo, its distance as a share of the limit. Above its `tolerance`, it is unknown."""
     vectors = _watched(settings, parts)
     return _distances(vectors, state) / state["limit"] if state else np.zeros(len(vectors))
 
 
 def tolerance(log_confidences: Array) -> Array:
-    """How strange each photo may be. A distinctive species lies far from the average, and is also named surely.
+    """How novel each photo may be. A distinctive species lies far from the average, and is also named surely.
 
     So a sure answer earns some room, and more where there were many species to choose from.
     """
     return 1 + _ROOM_FOR_CONFIDENCE * np.exp(log_confidences.max(axis=1)) * np.log(log_confidences.shape[1])
 
 
-def _watched(settings: Unknown, parts: Mapping[str, Array]) -> Array:
+def _watched(settings: Unknown, parts: Parts) -> Array:
     return np.hstack([parts[name] for name in settings.features or parts])
 
 

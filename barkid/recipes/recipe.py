@@ -1,14 +1,17 @@
 """A checked recipe: components with their parameters, and how they are wired."""
 
-from typing import Any, Literal
+from collections.abc import Iterable, Mapping
+from typing import Any, Literal, TypeVar
 
 import attrs
 import tomli_w
 from attrs.validators import ge, gt, le, lt
 
-from barkid.contracts.components import Classifier, Descriptor, Encoder, Fusion, Segmenter
-from barkid.recipes.parameters import as_table
-from barkid.recipes.registry import Registry
+from barkid.contracts.components import Classifier, Component, Descriptor, Encoder, Fusion, Segmenter
+from barkid.recipes.parameters import as_table, replace_components
+from barkid.recipes.registry import Registry, blaming
+
+T = TypeVar("T")
 
 ANY_ORGAN = "any"
 """The key of the only chain of a recipe that does not tell organs apart."""
@@ -28,7 +31,7 @@ class Branch:
     classify: bool = True
 
     @property
-    def head(self) -> tuple[Encoder, ...]:
+    def local_encoders(self) -> tuple[Encoder, ...]:
         """The encoders up to the last that is given a local set. They run photo by photo."""
         form, length = self.descriptor.gives, 0
         for position, encoder in enumerate(self.encoders, 1):
@@ -38,9 +41,9 @@ class Branch:
         return self.encoders[:length]
 
     @property
-    def tail(self) -> tuple[Encoder, ...]:
-        """The encoders after the head. They run on all photos' vectors at once."""
-        return self.encoders[len(self.head) :]
+    def vector_encoders(self) -> tuple[Encoder, ...]:
+        """The encoders after those. They run on all photos' vectors at once."""
+        return self.encoders[len(self.local_encoders) :]
 
 
 @attrs.frozen(kw_only=True)
@@ -81,6 +84,10 @@ class Chain:
         encoders = (encoder for branch in self.features.values() for encoder in branch.encoders)
         return self.fusion.supervised or any(encoder.supervised for encoder in encoders)
 
+    def classified(self, by_branch: Mapping[str, T]) -> dict[str, T]:
+        """The items of the branches that reach the classifier."""
+        return {name: by_branch[name] for name, branch in self.features.items() if branch.classify}
+
     def table(self, registry: Registry) -> dict[str, Any]:
         table = as_table(self, registry)
         return {**table.pop("training"), **table}
@@ -108,6 +115,19 @@ class Recipe:
             "organs": {organ: chain.table(self.registry) for organ, chain in self.chains.items()},
             **({"router": self.router.table(self.registry)} if self.router else {}),
         }
+
+    def narrowed(self, keys: Iterable[str]) -> "Recipe":
+        """With these chains alone, so that it needs nothing for organs that it will never see."""
+        return attrs.evolve(self, chains={key: self.chains[key] for key in keys})
+
+    def pinned(self) -> "Recipe":
+        """With every component ready to run."""
+
+        def pin(component: Component) -> Component:
+            with blaming(component):
+                return component.pinned()
+
+        return replace_components(self, pin)
 
     def to_toml(self) -> str:
         return tomli_w.dumps(self.table())

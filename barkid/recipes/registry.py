@@ -13,6 +13,7 @@ from importlib import import_module
 from importlib.metadata import entry_points
 from pathlib import Path
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import attrs
 import pluggy
@@ -23,6 +24,9 @@ from barkid.errors import BarkidError, PluginError, suggest
 
 BUILT_IN = "barkid"
 THIS_PROGRAM = "barkid.register"
+
+_names: WeakKeyDictionary[type, str] = WeakKeyDictionary()
+"""How each class was last announced, so that it can be blamed where no registry is at hand."""
 
 
 @attrs.frozen
@@ -125,14 +129,12 @@ class Registry:
             missing = ", ".join(sorted(getattr(found, "__abstractmethods__", ())))
             raise PluginError(f"Cannot load {entry}: it does not define {missing}.")
         if found not in self._loaded:
-            self._loaded[found] = entry, _source_digest(entry, found)
+            self.adopt(found, entry, _source_digest(entry, found))
         return found
 
-    def adopt(self, entry: Entry, digest: str) -> type[Component]:
-        """Take in a class that another process has loaded, as it is known there."""
-        assert isinstance(entry.target, type)
-        self._loaded[entry.target] = entry, digest
-        return entry.target
+    def adopt(self, loaded: type, entry: Entry, digest: str) -> None:
+        """Take in a class that has been loaded, here or in the process that sent it."""
+        self._loaded[loaded], _names[loaded] = (entry, digest), str(entry)
 
     def _not_found(self, kind: str, name: str) -> str:
         for other in KINDS:
@@ -159,16 +161,21 @@ class Registry:
     def class_digest(self, loaded: type[Component]) -> str:
         return self._loaded[loaded][1]
 
-    @contextmanager
-    def blaming(self, component: Component, photos: Sequence[str] = ()) -> Iterator[None]:
-        """Turn whatever goes wrong inside into an error that names the component and its package."""
-        try:
-            yield
-        except (BarkidError, MemoryError):
-            raise
-        except (Exception, SystemExit) as error:
-            who, where = str(self.entry(component)), f"{', '.join(photos)}: " if photos else ""
-            raise PluginError(f"{where}T{who[1:]} failed: {type(error).__name__}: {error}") from error
+
+@contextmanager
+def blaming(component: Component, photos: Sequence[str] = ()) -> Iterator[None]:
+    """Turn whatever goes wrong inside into an error that names the component and its package."""
+    try:
+        yield
+    except (BarkidError, MemoryError):
+        raise
+    except (Exception, SystemExit) as error:
+        who, where = name_in_messages(component), f"{', '.join(photos)}: " if photos else ""
+        raise PluginError(f"{where}T{who[1:]} failed: {type(error).__name__}: {error}") from error
+
+
+def name_in_messages(component: Component) -> str:
+    return _names.get(type(component), f"the {component.kind} {type(component).__qualname__}")
 
 
 @cache

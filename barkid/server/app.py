@@ -15,16 +15,13 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.responses import Response
 from starlette.exceptions import HTTPException
 
-from barkid.crews.hiring import hire
 from barkid.data.records import Photo
 from barkid.errors import DataError, ModelError, PhotoError
 from barkid.explanation.explaining import explain
 from barkid.explanation.measuring import organ_judged
 from barkid.model import Model
-from barkid.parallel import Pool
-from barkid.pipeline.bench import Bench
-from barkid.pipeline.deciding import decide_or_raise
-from barkid.pipeline.observing import observing
+from barkid.runtime.context import get_executor
+from barkid.runtime.pool import Pool
 from barkid.server import schemas
 from barkid.server.guard import Guard, origin_of
 from barkid.server.refusals import REFUSALS, json_response, refuse
@@ -57,12 +54,11 @@ def create_app(
     """
     limits, pool = limits or Limits(), Pool.of(workers)
     reception, threads = Reception(limits), ThreadPoolExecutor(pool.workers, thread_name_prefix="barkid")
-    bench = Bench(crew=hire("processes" if processes else "threads", pool), registry=model.recipe.registry)
-    job = observing(model.trained, bench)
+    executor = get_executor("processes" if processes else "threads", pool, model.recipe.registry)
 
     @asynccontextmanager
     async def lifespan(_app: FastAPI) -> AsyncIterator[None]:
-        with closing(bench.crew):
+        with closing(executor):
             yield
 
     # Few jobs are handed over ahead, so that those whose client has left can still be dropped.
@@ -93,10 +89,8 @@ def create_app(
     )
     async def identify(request: Request, top_k: TopK = 5, species: Species = None) -> Response:
         def work(photos: list[Photo]) -> dict[str, Any]:
-            outcomes = [outcome for photo in photos for outcome in bench.crew.run(job, [photo])]
-            return decide_or_raise(
-                model.trained, outcomes, bench, top_k, model._allowed(species, top_k)
-            ).to_dict()
+            outcomes = [outcome for photo in photos for outcome in executor.run(model.try_predict, [photo])]
+            return model.aggregate(outcomes, top_k=top_k, species=species).to_dict()
 
         return await answer(request, work)
 
@@ -111,7 +105,7 @@ def create_app(
 
     @app.get("/model", response_model=schemas.About, operation_id="model", summary="What the model knows")
     async def about() -> Response:
-        organs = dict.fromkeys(organ_judged(model.trained, key) for key in model.trained.experts)
+        organs = dict.fromkeys(organ_judged(model, key) for key in model.organs)
         known = {"recipe": model.recipe.name, "species": model.species, "organs": list(filter(None, organs))}
         return json_response(known | {"limits": attrs.asdict(limits)})
 

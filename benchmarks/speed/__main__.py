@@ -12,7 +12,7 @@ import tempfile
 from importlib import import_module
 from pathlib import Path
 
-from barkid.parallel import ONE_THREAD_EACH
+from barkid.runtime.pool import ONE_THREAD_EACH
 
 PARTS = ("methods", "commands", "components", "recipes", "cluster", "scale")
 ON_REQUEST = ("largest",)

@@ -11,7 +11,7 @@ import distributed
 import psutil
 from workshop import print_table
 
-from barkid.parallel import all_cores
+from barkid.runtime.pool import all_cores
 
 PHONE_PHOTOS = 600
 

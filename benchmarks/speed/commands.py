@@ -14,8 +14,8 @@ import transformers
 from workshop import figure, print_table, quickest
 
 import barkid
-from barkid.parallel import Pool, all_cores
 from barkid.recipes.recipe import ANY_ORGAN
+from barkid.runtime.pool import Pool, all_cores
 from barkid_plugins.descriptors._torch_network import has_bfloat16
 
 DEEP_PHOTOS = 128

@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 from workshop import print_table
 
-from barkid.parallel import Pool
+from barkid.runtime.pool import Pool
 
 SIDE = 224
 

@@ -18,7 +18,7 @@ import cv2
 import numpy as np
 import psutil
 
-from barkid.parallel import ONE_THREAD_EACH
+from barkid.runtime.pool import ONE_THREAD_EACH
 
 
 @attrs.frozen

@@ -9,7 +9,7 @@ import toys
 from barkid import Protocol
 from barkid.evaluation.metrics import calibration_error, tree_interval
 from barkid.evaluation.splits import make_plan
-from barkid.pipeline.collection import Collection
+from barkid.pipeline.grouped import GroupedPhotos
 from toys import BARKS
 
 # The species do not differ but the trees do, so only a leak can score well.
@@ -40,7 +40,7 @@ def test_leaving_out_one_photo_leaks_and_is_labelled_so():
 def test_folds_by_a_column_keep_both_its_values_and_the_trees_apart():
     photos = [attrs.evolve(photo, extra={"Season": "abc"[(at // 2) % 3]}) for at, photo in enumerate(ALIKE)]
     trees, seasons = np.arange(72) // 3, np.array([photo.extra["Season"] for photo in photos])
-    plan = make_plan(Collection(tuple(photos), trees), Protocol(by="season"), seed=0)
+    plan = make_plan(GroupedPhotos(tuple(photos), trees), Protocol(by="season"), seed=0)
     assert sorted(row for _, scored in plan for row in scored) == list(range(72))
     for learn, scored in plan:
         assert len(learn)
@@ -99,7 +99,7 @@ def test_recipes_share_fitted_features_within_a_fold_and_never_across_folds():
     toys.fitted_on.clear()
     recipes = toys.recipe("toy-local"), toys.recipe("toy-local", "classifier=knn")
     evaluate(toys.photos(BARKS), *recipes, protocol=Protocol(folds=3))
-    assert toys.fitted_on == [24, 24, 24]
+    assert toys.fitted_on == [24, 18, 18, 18, 18] * 3  # with the folds of the novelty limit
 
 
 def test_the_interval_resamples_trees_not_photos():

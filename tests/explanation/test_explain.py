@@ -10,7 +10,7 @@ from PIL import Image
 import barkid
 from barkid.drawing import draw_bark
 from barkid.explanation.explaining import explain
-from barkid.explanation.measuring import Ruler
+from barkid.explanation.measuring import TraitExtractor
 from support import cli
 
 RECIPE = {
@@ -75,7 +75,7 @@ def test_nothing_is_said_of_an_unknown_photo(model):
 
 def test_extras_are_small_the_same_on_any_workers_and_hold_no_photo_unless_asked(drawn, model):
     assert barkid.train(drawn, RECIPE, thumbnails=True, workers=3, cache=False).to_bytes() == model.to_bytes()
-    extras = barkid.train(drawn, RECIPE).trained.extras
+    extras = barkid.train(drawn, RECIPE).extras
     assert sum(array.nbytes for state in extras.values() for array in state.values()) == 4 * 5 * 3 * 2
 
 
@@ -85,26 +85,26 @@ def test_thumbnails_carry_no_metadata_or_path(drawn, tmp_path):
     exif[315] = "secret author"
     for path in folder.rglob("*.jpg"):
         Image.open(path).copy().save(path, exif=exif, comment="secret comment")
-    kept = barkid.train(folder, RECIPE, thumbnails=True).trained.extras["thumbnails-any"]
+    kept = barkid.train(folder, RECIPE, thumbnails=True).extras["thumbnails-any"]
     assert len(kept["labels"]) == 32
     assert b"secret" not in b"".join(array.tobytes() for array in kept.values())
 
 
 def test_a_failure_to_measure_does_not_fail_training(drawn, photo, monkeypatch, caplog):
-    def fail(*_):
+    def fail(*_, **__):
         raise barkid.PluginError("The segmenter broke.")
 
     with monkeypatch.context() as patch:
-        patch.setattr(Ruler, "measure", fail)
+        patch.setattr(TraitExtractor, "measure", fail)
         model = barkid.train(drawn, RECIPE)
     assert "The segmenter broke." in caplog.text
     assert explain(model, photo).reasons[0].contrast.startswith("Too few trees were measured")
 
 
 def test_damaged_thumbnails_are_a_model_error(model, photo):
-    kept = {**model.trained.extras["thumbnails-any"], "centre": np.zeros(3)}
+    kept = {**model.extras["thumbnails-any"], "centre": np.zeros(3)}
     with pytest.raises(barkid.ModelError, match="thumbnails are damaged"):
-        explain(barkid.Model(attrs.evolve(model.trained, extras={"thumbnails-any": kept})), photo)
+        explain(attrs.evolve(model, extras={"thumbnails-any": kept}), photo)
 
 
 def test_the_command(model, photo, tmp_path):

@@ -7,19 +7,19 @@ import pytest
 from barkid.data.records import Photo
 from barkid.drawing import draw_bark
 from barkid.explanation import bark
-from barkid.explanation.measuring import VOCABULARIES, Ruler
+from barkid.explanation.measuring import VOCABULARIES, TraitExtractor
 from barkid.explanation.traits import Trait
 from barkid.explanation.typical import differences, learn_typical
-from barkid.model import as_photos
-from barkid.pipeline.bench import Bench
-from barkid.pipeline.shot import Shot
+from barkid.inputs import as_photos
+from barkid.pipeline.photo import LoadedPhoto
+from barkid.runtime.context import RunContext
 
 SMOOTH_MARGIN = "smooth, as far as the photo shows"
 
 
 def measured(photo, organ):
-    bench = Bench()
-    return Ruler(bench.registry).measure(Shot(as_photos(photo)[0], bench), organ)
+    context = RunContext()
+    return TraitExtractor(context.registry).measure(LoadedPhoto(as_photos(photo)[0], context), organ)
 
 
 def words(photo, organ):

@@ -7,9 +7,10 @@ from PIL import Image, ImageEnhance
 import barkid
 from barkid.data.grouping import group_photos
 from barkid.drawing import draw_bark
-from barkid.parallel import Pool
-from barkid.pipeline.bench import Bench
-from barkid.pipeline.collection import fingerprints
+from barkid.pipeline.grouped import fingerprints
+from barkid.runtime.context import RunContext
+from barkid.runtime.executors import Executor
+from barkid.runtime.pool import Pool
 
 RED, GREEN, BLUE, GREY = (170, 70, 60), (60, 150, 70), (60, 80, 170), (110, 110, 110)
 
@@ -28,7 +29,7 @@ def photo(image, name="x.jpg", species="oak", tree=None, second=None, quality=90
 
 
 def grouped(photos, workers=1):
-    return group_photos(photos, fingerprints(photos, Bench(pool=Pool(workers))))
+    return group_photos(photos, fingerprints(photos, RunContext(executor=Executor(Pool(workers)))))
 
 
 def numbers(photos):

@@ -7,8 +7,8 @@ from PIL import Image
 
 import barkid
 import toys
-from barkid.pipeline import shot
-from barkid.pipeline.cache import Cache, cache_key
+from barkid.pipeline import photo as loading
+from barkid.runtime.cache import Cache, cache_key
 from toys import BARKS
 
 DATA = toys.data(toys.photos(BARKS, trees=2))
@@ -45,9 +45,9 @@ def large(species, seed):
 
 @pytest.fixture
 def decoded(monkeypatch):
-    names, decode = [], shot.decode
+    names, decode = [], loading.decode
     monkeypatch.setattr(
-        shot, "decode", lambda content, name, side: names.append(name) or decode(content, name, side)
+        loading, "decode", lambda content, name, side: names.append(name) or decode(content, name, side)
     )
     return names
 

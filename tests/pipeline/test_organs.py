@@ -105,3 +105,15 @@ def test_pairs_stay_within_a_species_and_keep_each_tree_in_one_group(bark, leaf)
         for tree, group in zip(trees[organ][pairs.rows[organ]], pairs.groups, strict=True)
     }
     assert len(placed) == len({tree for tree, _ in placed})
+
+
+@pytest.mark.parametrize("cache", [False, True])
+def test_a_descriptor_that_the_router_and_the_organs_share_runs_once_a_photo(tmp_path, cache):
+    leaves = {name: (red, green + 90, blue) for name, (red, green, blue) in toys.BARKS.items()}
+    data = toys.data(toys.photos(toys.BARKS, organ="bark"), toys.photos(leaves, organ="leaf", seed=1))
+    toys.calls.clear()
+    model = barkid.train(data, toys.recipe("toy-tree"), cache=cache and tmp_path, workers=1)
+    assert toys.calls == {"mean-colour": len(data.photos)}
+    toys.calls.clear()
+    assert model.identify([data.photos[0].source, data.photos[-1].source]).organs == ("bark", "leaf")
+    assert toys.calls == {"mean-colour": 2}

@@ -67,7 +67,7 @@ def test_species_with_one_photo_or_one_tree_train(classifier, trees, each):
     assert set(result.shortlist) == set(BARKS)
 
     mixed = toys.data(scarce, toys.photos({"Tilia": (0, 200, 0), "Ulmus": (0, 0, 200)}))
-    assert barkid.train(mixed, recipe, cache=False).trained.experts["any"].scorer.calibration.photos == 24
+    assert barkid.train(mixed, recipe, cache=False).organs["any"].classifier.calibration.photos == 24
 
 
 def test_one_species_is_refused():

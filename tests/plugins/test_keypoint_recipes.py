@@ -60,7 +60,7 @@ def test_i3s2013_answers_each_background_with_its_own_machines(drawn):
     types = dict(zip(species, ["Scan", "pseudoscan", "photograph", "photograph"], strict=True))
     leaves = tuple(attrs.evolve(photo, organ="leaf", type=types[photo.species]) for photo in photos)
     model = barkid.train(barkid.DataSet(leaves), "i3s2013")
-    assert {group: list(expert.species) for group, expert in model.trained.experts.items()} == {
+    assert {group: list(organ.species) for group, organ in model.organs.items()} == {
         "leaf-plain": species[:2],
         "leaf-natural": species[2:],
     }

@@ -5,7 +5,7 @@ from sklearn.linear_model import Ridge as LinearRidge
 from sklearn.metrics.pairwise import rbf_kernel
 
 from barkid import DataError, Labelled
-from barkid.parallel import Pool
+from barkid.runtime.pool import Pool
 from barkid_plugins.classifiers import _ridge_path, ridge
 from barkid_plugins.classifiers.ridge import Ridge
 

@@ -7,7 +7,7 @@ from sklearn.multiclass import OneVsRestClassifier
 from sklearn.svm import SVC
 
 from barkid import DataError, Labelled
-from barkid.parallel import Pool
+from barkid.runtime.pool import Pool
 from barkid_plugins.classifiers import _distances, _machines
 from barkid_plugins.classifiers.svm import Svm
 

@@ -4,7 +4,7 @@ import os
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from typing import TypeVar
 
@@ -54,11 +54,30 @@ def one_blas_thread() -> Iterator[None]:
                 _blas_limit.close()
 
 
+def keep_freed_memory() -> None:
+    """Once a block this large has been freed, glibc keeps that much free memory for the next photo.
+
+    Otherwise each photo's arrays go back to the system and are faulted in anew, which takes a fifth of the time.
+    """
+    bytes(24 << 20)
+
+
 def all_cores() -> int:
     """The number of cores that this process may use."""
     if hasattr(os, "sched_getaffinity"):
         return len(os.sched_getaffinity(0))
     return os.cpu_count() or 1
+
+
+def in_order(started: Iterable[Callable[[], R]], ahead: Callable[[], int]) -> Iterator[R]:
+    """The ordered map behind every executor. `started` starts work, and gives what waits for its result."""
+    pending: deque[Callable[[], R]] = deque()
+    for wait in started:
+        pending.append(wait)
+        while len(pending) > ahead():
+            yield pending.popleft()()
+    while pending:
+        yield pending.popleft()()
 
 
 @attrs.frozen
@@ -80,17 +99,13 @@ class Pool:
         if self.workers == 1:
             yield from map(work, items)
             return
-        executor = ThreadPoolExecutor(self.workers, thread_name_prefix="barkid")
-        pending: deque[Future[R]] = deque()
+        threads = ThreadPoolExecutor(self.workers, thread_name_prefix="barkid")
         try:
-            for item in items:
-                pending.append(executor.submit(work, item))
-                if len(pending) > 2 * self.workers:
-                    yield pending.popleft().result()
-            while pending:
-                yield pending.popleft().result()
+            yield from in_order(
+                (threads.submit(work, item).result for item in items), lambda: 2 * self.workers
+            )
         finally:
-            executor.shutdown(cancel_futures=True)
+            threads.shutdown(cancel_futures=True)
 
     def track(self, task: str, items: Iterable[T], total: int | None) -> Iterator[T]:
         """Pass `items` through, and report each one."""

@@ -11,8 +11,8 @@ import psutil
 import pytest
 
 import barkid
-from barkid.crews import processes
-from barkid.crews.crew import Pace
+from barkid.runtime import processes
+from barkid.runtime.executors import BatchSizer
 from support import run_python
 
 
@@ -24,7 +24,7 @@ def _start_at_once(monkeypatch):
 
 
 def workers_of(process):
-    return [child for child in process.children() if child.cmdline()[-1:] == ["barkid.crews.worker"]]
+    return [child for child in process.children() if "--process-name" in child.cmdline()]
 
 
 def wait_for(condition):
@@ -38,14 +38,14 @@ def wait_for(condition):
 @pytest.fixture
 def surely_shared(monkeypatch):
     """However slow the machine, the other process is up before this one goes on."""
-    start = processes.Processes._start
+    start = processes.ProcessExecutor._start
 
-    def start_and_wait(self, job):
+    def start_and_wait(self, packed):
         starting = self._to_start
-        start(self, job)
+        start(self, packed)
         wait_for(lambda: not starting or not self._idle.empty())
 
-    monkeypatch.setattr(processes.Processes, "_start", start_and_wait)
+    monkeypatch.setattr(processes.ProcessExecutor, "_start", start_and_wait)
 
 
 @pytest.mark.usefixtures("surely_shared")
@@ -95,7 +95,7 @@ def test_a_loaded_model_starts_no_process_unasked(drawn, witness):
 @pytest.mark.parametrize("why", ["holds weights", "is of this program", "is in a frozen app"])
 def test_work_stays_in_this_process_if_a_component(drawn, witness, monkeypatch, why):
     if why == "holds weights":
-        witness.file.write_text(witness.file.read_text() + "\n    def pinned(self):\n        return self\n")
+        witness.file.write_text(witness.file.read_text() + "\n    light = False\n")
         barkid.register_file(witness.file, registry=witness.registry)
     elif why == "is of this program":
         found = witness.registry.component("descriptor", "witness")
@@ -105,6 +105,14 @@ def test_work_stays_in_this_process_if_a_component(drawn, witness, monkeypatch, 
         monkeypatch.setattr(sys, "frozen", True, raising=False)
     barkid.extract(drawn, witness.recipe(), workers=2, cache=False)
     assert set(witness.take()) == {os.getpid()}
+
+
+@pytest.mark.usefixtures("surely_shared")
+def test_a_component_that_pins_something_still_runs_in_processes(drawn, witness):
+    witness.file.write_text(witness.file.read_text() + "\n    def pinned(self):\n        return self\n")
+    barkid.register_file(witness.file, registry=witness.registry)
+    barkid.extract(drawn, witness.recipe(), workers=2, cache=False)
+    assert set(witness.take()) - {os.getpid()}
 
 
 @pytest.mark.usefixtures("surely_shared")
@@ -137,11 +145,11 @@ def test_no_process_outlives_the_command(drawn, witness, tmp_path, stop):
     wait_for(gone)
 
 
-def test_bundles_grow_gradually_and_shrink_at_once():
-    pace, sizes = Pace(seconds=1), []
+def test_batches_grow_gradually_and_shrink_at_once():
+    sizer, sizes = BatchSizer(seconds=1), []
     for each in [0.125] * 5 + [0.5, 3]:
-        pace.note(pace.tasks, pace.tasks * each)
-        sizes.append(pace.tasks)
+        sizer.note(sizer.size, sizer.size * each)
+        sizes.append(sizer.size)
     assert sizes == [2, 4, 8, 8, 8, 2, 1]
 
 

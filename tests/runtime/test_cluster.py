@@ -23,7 +23,7 @@ from support import cli
 
 distributed = pytest.importorskip("distributed", reason="the extra dask is not installed")
 
-from barkid.crews import cluster as cluster_module  # noqa: E402
+from barkid.runtime import cluster as cluster_module  # noqa: E402
 
 EXAMPLE_PACKAGE = Path(__file__).parents[2] / "examples" / "barkid-haralick"
 

@@ -5,55 +5,44 @@ worker lacks one, they all travel in the messages.
 """
 
 import asyncio
+import copy
 import logging
 import pickle
 import threading
 import time
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from functools import lru_cache, partial
-from itertools import chain
-from typing import Any, Generic
+from typing import Any
 
-import attrs
 import dask
 import distributed
 
-from barkid.crews.crew import Crew, Job, Pace, R, Runner, T, UnseenFileError
-from barkid.errors import BarkidError, ClusterError
-from barkid.parallel import Pool
+from barkid.errors import BarkidError, ClusterError, PhotoError
+from barkid.recipes.registry import Registry
+from barkid.runtime.executors import BatchSizer, Executor, R, T
+from barkid.runtime.pool import Pool, in_order
+from barkid.runtime.transport import UnseenFileError, pack
 
 log = logging.getLogger("barkid")
 
 CONNECT_SECONDS = 10
 WAIT_FOR_WORKERS_SECONDS = SILENCE_SECONDS = 120
 
-_SECONDS_A_BUNDLE = 0.5
-_BYTES_A_BUNDLE = 8_000_000
+_SECONDS_A_BATCH = 0.5
+_BYTES_A_BATCH = 8_000_000
 _BYTES_UNDER_WAY = 1_000_000_000
-_BUNDLES_A_THREAD = 3
+_BATCHES_A_THREAD = 3
 _LOOK_EVERY_SECONDS = 2
 
 
-@attrs.define
-class _Bundle(Generic[T, R]):
-    """Tasks sent as one. `here` stands for the last, if it could not be sent."""
-
-    tasks: list[T] = attrs.field(factory=list)
-    readers: list[Callable[[bytes], R]] = attrs.field(factory=list)
-    size: int = 0
-    future: Any = None
-    here: Callable[[], R] | None = None
-
-
-class Cluster(Crew):
+class DaskExecutor(Executor):
     """Dask itself reruns the tasks of a worker that dies."""
 
-    def __init__(self, pool: Pool, address: str) -> None:
+    def __init__(self, pool: Pool, registry: Registry, address: str) -> None:
         super().__init__(pool)
-        self._address = address
+        self._address, self._pack = address, partial(pack, registry=registry, remote=True)
         try:
             with ThreadPoolExecutor(1) as thread:  # as this one may already run an event loop
                 thread.submit(asyncio.run, asyncio.wait_for(_greet(address), CONNECT_SECONDS)).result()
@@ -66,69 +55,49 @@ class Cluster(Crew):
         self._threads, self._counted = 0, -float("inf")
         self._sends_files = False
 
-    def map(self, job: Job[T, R], tasks: Iterable[T]) -> Iterator[R]:
+    def map(self, work: Callable[[T], R], tasks: Iterable[T], count: int = 0) -> Iterator[R]:
         # Unlike scattered data, the outcome of a task outlives the workers that hold it.
-        packed = self._submit(bytes, job.packed(far=True))
-        pace, remaining = Pace(_SECONDS_A_BUNDLE), iter(tasks)
-        pending: deque[_Bundle[T, R]] = deque()
-        try:
-            for bundle in self._send(job, packed, remaining, pace):
-                pending.append(bundle)
-                while (
-                    len(pending) > _BUNDLES_A_THREAD * self._count_threads()
-                    or sum(each.size for each in pending) > _BYTES_UNDER_WAY
-                ):
-                    yield from self._receive(pending, pace)
-            while pending:
-                yield from self._receive(pending, pace)
-        except UnseenFileError:
-            log.info(
-                "A worker cannot read the photos at their paths here, so they are sent over the network."
-            )
-            self._sends_files = True
-            yield from self.map(job, chain(*(bundle.tasks for bundle in pending), remaining))
+        packed, sizer, largest = self._submit(bytes, self._pack(work)), BatchSizer(_SECONDS_A_BATCH), 1
+
+        def start(batch: list[T]) -> Callable[[], list[R]]:
+            nonlocal largest
+            try:
+                message = self._pack(batch, with_files=self._sends_files)
+            except PhotoError:  # the work itself says so, as it would anywhere
+                return lambda: [work(task) for task in batch]
+            largest = max(largest, len(message))
+            return partial(finish, batch, self._submit(_run, packed, message), len(message))
+
+        def finish(batch: list[T], future: Any, size: int) -> list[R]:
+            results, seconds = self._result(future)
+            if results is None:
+                if not self._sends_files:
+                    log.info(
+                        "A worker cannot read the photos at their paths here, so they are sent over the network."
+                    )
+                self._sends_files, sizer.size = True, 1
+                return [
+                    result
+                    for results in in_order(map(start, ([task] for task in batch)), ahead)
+                    for result in results
+                ]
+            sizer.note(len(batch), max(seconds, _SECONDS_A_BATCH * size / _BYTES_A_BATCH))
+            return pickle.loads(results)
+
+        def ahead() -> int:
+            return min(_BATCHES_A_THREAD * self._count_threads(), _BYTES_UNDER_WAY // largest)
+
+        for results in in_order(map(start, sizer.batches(tasks, 1)), ahead):
+            yield from results
 
     def close(self) -> None:
         with suppress(TimeoutError):
             self._client.close(timeout=CONNECT_SECONDS)
 
-    def _send(
-        self, job: Job[T, R], packed: Any, remaining: Iterator[T], pace: Pace
-    ) -> Iterator[_Bundle[T, R]]:
-        while True:
-            bundle, messages = _Bundle[T, R](), []
-            for task in remaining:
-                bundle.tasks.append(task)
-                if (sent := job.message(task, far=True, whole=self._sends_files)) is None:
-                    bundle.here = partial(job.run, task)
-                    break
-                messages.append(sent[0])
-                bundle.readers.append(sent[1])
-                bundle.size += len(sent[0])
-                if len(messages) >= pace.tasks or bundle.size >= _BYTES_A_BUNDLE:
-                    break
-            if messages:
-                bundle.future = self._submit(work, packed, messages)
-            elif not bundle.here:
-                return
-            yield bundle
-
     def _submit(self, function: Callable[..., Any], *arguments: Any) -> Any:
         large = {"distributed.admin.large-graph-warning-threshold": "1 TB"}  # photos are meant to be in it
         with self._reporting(), dask.config.set(large):
             return self._client.submit(function, *arguments, pure=False)
-
-    def _receive(self, pending: deque[_Bundle[T, R]], pace: Pace) -> Iterator[R]:
-        """The oldest bundle's results. If it fails, it stays pending."""
-        if (bundle := pending[0]).future:
-            replies, seconds = self._result(bundle.future)
-            if replies is None:
-                raise UnseenFileError
-            pace.note(len(replies), seconds)
-            yield from (read(reply) for read, reply in zip(bundle.readers, replies, strict=True))
-        if bundle.here:
-            yield bundle.here()
-        pending.popleft()
 
     def _result(self, future: Any) -> Any:
         while True:
@@ -186,24 +155,19 @@ async def _greet(address: str) -> None:
             raise ConnectionError(f"it is a {kind}")
 
 
-_opening = threading.Lock()
+_opening, _opened = threading.Lock(), lru_cache(4)(pickle.loads)
 
 
-def work(job: bytes, messages: list[bytes]) -> tuple[list[bytes] | None, float]:
-    """On a worker: the replies, or None if it lacks a file, and the seconds that they took."""
+def _run(packed: bytes, tasks: bytes) -> tuple[bytes | None, float]:
+    """On a worker: the results, or None if it lacks a file, and the seconds that they took."""
     try:
         with _opening:
-            runner = _opened(job)
+            work = _opened(packed)
         start = time.perf_counter()
-        return [runner(message) for message in messages], time.perf_counter() - start
+        return pickle.dumps([work(task) for task in pickle.loads(tasks)]), time.perf_counter() - start
     except UnseenFileError:  # raised, it would fill the worker's log with tracebacks
         return None, 0.0
     except BarkidError as error:
         log.debug("A task failed.", exc_info=True)
-        failure = type(error)(*error.args)  # without its cause, a plugin's exception that may not pickle
+        failure = copy.copy(error)  # without its cause, a plugin's exception that may not pickle
     raise failure
-
-
-@lru_cache(4)
-def _opened(job: bytes) -> Runner:
-    return pickle.loads(job)

@@ -1,17 +1,17 @@
-"""From the evidence of a tree's photos to one answer."""
+"""From the predictions for a tree's photos to one answer."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from functools import lru_cache
 
 import attrs
 import numpy as np
 
 from barkid.contracts.features import Array
-from barkid.pipeline.bench import Bench
 from barkid.pipeline.calibration import COVERAGE, log_softmax
-from barkid.pipeline.observing import Evidence, Failure
+from barkid.pipeline.combining import Combination
+from barkid.pipeline.organ import OrganModel
+from barkid.pipeline.prediction import Failure, PhotoPrediction
 from barkid.pipeline.results import Candidate, Genus, Result
-from barkid.pipeline.trained import Trained
 
 
 @attrs.frozen(eq=False)
@@ -54,91 +54,65 @@ def _genera(species: tuple[str, ...]) -> tuple[list[str], Array]:
     return list(numbers), np.array([numbers[name] for name in own])
 
 
-def decide(
-    trained: Trained,
-    outcomes: Sequence[Evidence | Failure],
-    bench: Bench,
+def aggregate(
+    outcomes: Sequence[PhotoPrediction | Failure],
+    organs: Mapping[str, OrganModel],
+    combinations: Mapping[tuple[str, ...], Combination],
     top_k: int,
-    allowed: Collection[str] | None = None,
+    allowed: Collection[str] | None,
 ) -> Result:
     """The answer for the photos of one tree, limited to the `allowed` species."""
-    return decide_and_rank(trained, outcomes, bench, top_k, allowed)[0]
-
-
-def decide_and_rank(
-    trained: Trained,
-    outcomes: Sequence[Evidence | Failure],
-    bench: Bench,
-    top_k: int,
-    allowed: Collection[str] | None = None,
-) -> tuple[Result, tuple[str, ...]]:
-    """`decide`, and all the species in its order."""
-    evidence = [outcome for outcome in outcomes if isinstance(outcome, Evidence)]
+    predicted = [outcome for outcome in outcomes if isinstance(outcome, PhotoPrediction)]
     errors = tuple(str(outcome.error) for outcome in outcomes if isinstance(outcome, Failure))
     result = Result(
-        photos=tuple(outcome.photo.name for outcome in outcomes),
-        tree=outcomes[0].photo.tree,
+        photos=tuple(outcome.photo for outcome in outcomes),
+        tree=outcomes[0].tree,
         status="error",
         reason=" ".join(errors),
-        organs=tuple(each.organ if isinstance(each, Evidence) else each.photo.organ for each in outcomes),
+        organs=tuple(each.organ for each in outcomes),
         errors=errors,
     )
-    if not evidence:
-        return result, ()
-    used = [each for each in evidence if not each.useless] or evidence
-    by_key = {key: mine for key in trained.experts if (mine := [each for each in used if each.key == key])}
+    if not predicted:
+        return result
+    used = [each for each in predicted if not each.useless] or predicted
+    by_key = {key: mine for key in organs if (mine := [each for each in used if each.key == key])}
     # Photos of one organ share their errors, so they are averaged: repeating one adds no certainty.
     logs = {key: log_softmax(np.mean([each.logs for each in mine], axis=0)) for key, mine in by_key.items()}
-    rankings = {key: Ranking.of(trained.experts[key].species, logs[key], allowed) for key in logs}
+    rankings = {key: Ranking.of(organs[key].species, logs[key], allowed) for key in logs}
     if len(logs) == 1:
         ((key, ranking),) = rankings.items()
-        calibration = trained.experts[key].scorer.calibration
+        calibration = organs[key].classifier.calibration
     else:
-        combination = trained.combinations[tuple(logs)]
+        combination = combinations[tuple(logs)]
         vectors = {key: np.array([each.vector for each in mine]) for key, mine in by_key.items()}
-        joined = combination.log_confidences(trained.experts, logs, vectors, bench)
+        joined = combination.log_confidences(organs, logs, vectors)
         ranking, calibration = Ranking.of(combination.species, joined, allowed), combination.calibration
     if not len(ranking.order):
         reason = "The model knows none of the listed species by this organ."
-        return attrs.evolve(result, status="unknown", reason=reason), ()
+        return attrs.evolve(result, status="unknown", reason=reason)
     doubted = all(each.doubt for each in used)
-    notes = _notes(evidence, used, doubted)
+    notes = _notes(predicted, used, doubted)
     if not calibration.photos:
         notes.append(
             "The confidences are not calibrated: training had too few trees of a species to test them on."
         )
-    ranked = ranking.names(len(ranking.order))
-    result = attrs.evolve(
+    return attrs.evolve(
         result,
         status="unknown" if doubted else "ok",
         reason=" ".join(dict.fromkeys(str(each.doubt) for each in used)) if doubted else None,
         candidates=ranking.top(top_k),
-        among=len(ranked),
-        shortlist=ranked[: max(1, int((ranking.confidences >= calibration.threshold).sum()))],
+        among=len(ranking.order),
+        shortlist=ranking.names(max(1, int((ranking.confidences >= calibration.threshold).sum()))),
         genus=None if doubted else ranking.genus(),
         by_organ={key: each.top(top_k) for key, each in rankings.items()} if len(rankings) > 1 else {},
         notes=tuple(notes),
     )
-    return result, ranked
 
 
-def decide_or_raise(
-    trained: Trained,
-    outcomes: Sequence[Evidence | Failure],
-    bench: Bench,
-    top_k: int,
-    allowed: Collection[str] | None = None,
-) -> Result:
-    """`decide`, for a lone call: if no photo could be used, the first one's error is raised."""
-    if isinstance(outcomes[0], Failure) and all(isinstance(outcome, Failure) for outcome in outcomes):
-        raise outcomes[0].error
-    return decide(trained, outcomes, bench, top_k, allowed)
-
-
-def _notes(evidence: Sequence[Evidence], used: Sequence[Evidence], doubted: bool) -> list[str]:
+def _notes(predicted: Sequence[PhotoPrediction], used: Sequence[PhotoPrediction], doubted: bool) -> list[str]:
     notes = []
-    for each in evidence:
-        whose = f"{each.photo.name}: " if len(evidence) > 1 else ""
+    for each in predicted:
+        whose = f"{each.photo}: " if len(predicted) > 1 else ""
         if each not in used:
             notes.append(f"{whose}{each.doubt} It was left out.")
         elif each.doubt and not doubted:

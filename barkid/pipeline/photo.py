@@ -1,36 +1,54 @@
 """One photo while it is being worked on."""
 
-from collections.abc import Callable
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import cached_property
 from typing import Any, cast
 
+import attrs
 import numpy as np
 
-from barkid.contracts.components import Segmenter
-from barkid.contracts.features import Array, Mask
+from barkid.contracts.components import Component, Segmenter
+from barkid.contracts.features import Array, Feature, LocalSet, Mask, Vectors
 from barkid.data.records import Photo
 from barkid.errors import PhotoError
 from barkid.photos.likeness import LIKENESS_VERSION, Fingerprint, likeness
 from barkid.photos.loader import LOADER_VERSION, Content, Picture, decode, digest, read_content
-from barkid.pipeline.bench import Bench
-from barkid.pipeline.cache import Cache, cache_key
+from barkid.pipeline.checked import checked_feature
 from barkid.pipeline.framing import SMALLEST_WORKING_SIDE, Frame, augmented, frame, resize_mask, working_side
 from barkid.recipes.recipe import Branch, View
+from barkid.recipes.registry import blaming
+from barkid.runtime.cache import Cache, cache_key
+from barkid.runtime.context import Digests, RunContext
 
-# Once a block this large has been freed, glibc keeps that much free memory for the next photo. Otherwise each
-# photo's arrays go back to the system and are faulted in anew, which takes a fifth of the time.
-np.empty(24 << 20, dtype=np.uint8)
+
+@attrs.frozen(eq=False)
+class Described:
+    """One photo's feature. `flags` tell whether its mask came out empty, and whether it is blank."""
+
+    feature: Feature
+    flags: Array
 
 
-class Shot:
-    """Reads, decodes and segments a photo at most once, and only when the cache does not have the outcome."""
+class LoadedPhoto:
+    """Reads, decodes, segments and describes a photo at most once, and only what the cache does not have.
 
-    def __init__(self, photo: Photo, bench: Bench) -> None:
-        self.photo = photo
-        self.bench = bench
+    `seconds` has the CPU time of each segmenter and descriptor that really ran, by its key.
+    """
+
+    def __init__(self, photo: Photo, context: RunContext) -> None:
+        self.photo, self.context = photo, context
+        self.seconds: dict[str, float] = {}
+        self._known_digests = context.digests.get(photo)
         self._pictures: dict[int, Picture] = {}
         self._masks: dict[str, Mask] = {}
         self._frames: dict[str, Frame] = {}
+        self._described: dict[str, Described] = {}
+
+    @staticmethod
+    def of(photo: "Photo | LoadedPhoto", context: RunContext) -> "LoadedPhoto":
+        return photo if isinstance(photo, LoadedPhoto) else LoadedPhoto(photo, context)
 
     @cached_property
     def _content(self) -> Content:
@@ -42,24 +60,22 @@ class Shot:
         return None if mask is None else read_content(mask, f"the mask of {self.photo.name}")
 
     @cached_property
-    def _digests(self) -> tuple[str, str | None]:
-        known = self.bench.digests
-        if self.photo not in known:
-            mask = self._mask_content
-            known[self.photo] = digest(self._content), None if mask is None else digest(mask)
-        return known[self.photo]
+    def digests(self) -> Digests:
+        if self._known_digests:
+            return self._known_digests
+        return digest(self._content), None if self._mask_content is None else digest(self._mask_content)
 
     def _store(self, lasting: bool = True) -> Cache | None:
-        return (self.bench.cache if lasting else None) or self.bench.scratch
+        return (self.context.cache if lasting else None) or self.context.scratch
 
     def recall(self, *what: Any, lasting: bool = True) -> dict[str, Array] | None:
         """What `keep` was given for this photo, in this run or an earlier one."""
         cache = self._store(lasting)
-        return cache.get(cache_key(self._digests, LOADER_VERSION, what)) if cache else None
+        return cache.get(cache_key(self.digests, LOADER_VERSION, what)) if cache else None
 
     def keep(self, arrays: dict[str, Array], *what: Any, lasting: bool = True) -> None:
         if cache := self._store(lasting):
-            cache.put(cache_key(self._digests, LOADER_VERSION, what), arrays)
+            cache.put(cache_key(self.digests, LOADER_VERSION, what), arrays)
 
     def _cached(self, compute: Callable[[], dict[str, Array]], *what: Any) -> dict[str, Array]:
         if (arrays := self.recall(*what)) is None:
@@ -75,7 +91,7 @@ class Shot:
         else:
             picture = decode(self._content, self.photo.name, side)
         # A photo that was not reduced decodes as fast as the cache reads.
-        if picture.reduced and self.bench.pictures.admits(picture.pixels.nbytes, self._store()) and not kept:
+        if picture.reduced and (cache := self._store()) and cache.admits(picture.pixels.nbytes) and not kept:
             arrays = _arrays(pixels=picture.pixels, visible=picture.visible, taken=picture.taken)
             self.keep(arrays, "picture", side)
         return self._pictures.setdefault(side, picture)
@@ -90,7 +106,7 @@ class Shot:
 
         kept = self._cached(compute, "fingerprint", LIKENESS_VERSION)
         return Fingerprint(
-            self._digests[0], kept["likeness"], float(kept["taken"]) if "taken" in kept else None
+            self.digests[0], kept["likeness"], float(kept["taken"]) if "taken" in kept else None
         )
 
     def mask(self, branch: Branch) -> Mask | None:
@@ -101,7 +117,7 @@ class Shot:
         return self._segment(branch.segmenter, side) if branch.segmenter else None
 
     def frame(self, branch: Branch, view: View | None = None) -> Frame:
-        key = self.bench.framing_key(branch)
+        key = self.context.framing_key(branch)
         if key not in self._frames:
             picture = self.picture(working_side(branch))
             self._frames[key] = frame(picture.pixels, self.mask(branch), picture.visible, branch)
@@ -109,6 +125,9 @@ class Shot:
         # Branches share a frame, so a descriptor that wrote to it would spoil the next one's.
         result.image.flags.writeable = result.mask.flags.writeable = False
         return result
+
+    def describe(self, branch: Branch) -> Feature:
+        return next(describe([(self, None)], branch)).feature
 
     def _given_mask(self, side: int) -> Mask | None:
         if self._mask_content is None:
@@ -122,16 +141,13 @@ class Shot:
         return resize_mask(marked, (height, width))
 
     def _segment(self, segmenter: Segmenter, side: int) -> Mask:
-        key = cache_key(self.bench.identity(segmenter), side)
+        key = cache_key(self.context.identity(segmenter), side)
         if key in self._masks:
             return self._masks[key]
         pixels = self.picture(side).pixels
 
         def compute() -> dict[str, Array]:
-            with (
-                self.bench.registry.blaming(segmenter, [self.photo.name]),
-                self.bench.timing(self.bench.identity(segmenter)),
-            ):
+            with _running(segmenter, self.context.identity(segmenter), [self]):
                 mask = np.asarray(segmenter.segment(pixels), dtype=bool)
                 if mask.shape != pixels.shape[:2]:
                     raise ValueError(
@@ -142,6 +158,60 @@ class Shot:
         bits = self._cached(compute, "mask", key)["bits"]
         mask = cast(Mask, np.unpackbits(bits, axis=1, count=pixels.shape[1]).view(bool))
         return self._masks.setdefault(key, mask)
+
+
+def describe(rows: Sequence[tuple[LoadedPhoto, View | None]], branch: Branch) -> Iterator[Described]:
+    """Run a branch's descriptor on photos or views of them, in the batches that it likes."""
+    descriptor = branch.descriptor
+    for start in range(0, len(rows), descriptor.batch_size):
+        batch = rows[start : start + descriptor.batch_size]
+        key = batch[0][0].context.description_key(branch)
+        found = {
+            (photo, view): (not view and photo._described.get(key))
+            or _unpacked(photo.recall(key, view, lasting=descriptor.cached))
+            for photo, view in batch
+        }
+        if missing := [row for row, known in found.items() if known is None]:
+            frames = [photo.frame(branch, view) for photo, view in missing]
+            with _running(descriptor, key, [photo for photo, _ in missing]):
+                given = descriptor.describe_batch([f.image for f in frames], [f.mask for f in frames])
+                features = [
+                    checked_feature(each, descriptor.gives, 1) for each, _ in zip(given, frames, strict=True)
+                ]
+            for (photo, view), feature, seen in zip(missing, features, frames, strict=True):
+                found[photo, view] = described = Described(feature, np.array([seen.empty_mask, seen.blank]))
+                photo.keep(_packed(described), key, view, lasting=descriptor.cached)
+        for photo, view in batch:
+            described = cast(Described, found[photo, view])
+            yield described if view else photo._described.setdefault(key, described)
+
+
+@contextmanager
+def _running(component: Component, key: str, photos: Sequence[LoadedPhoto]) -> Iterator[None]:
+    start = time.thread_time()
+    with blaming(component, [each.photo.name for each in photos]):
+        yield
+    seconds = (time.thread_time() - start) / len(photos)
+    for photo in photos:
+        photo.seconds[key] = seconds
+        photo.keep(_arrays(seconds=seconds), "seconds", key, lasting=False)
+
+
+def _packed(described: Described) -> dict[str, Array]:
+    feature = described.feature
+    if isinstance(feature, LocalSet):
+        return _arrays(values=feature.values, flags=described.flags, positions=feature.positions)
+    blocks = [(name, str(length)) for name, length in feature.blocks.items()]
+    return _arrays(values=feature.values, flags=described.flags, blocks=blocks)
+
+
+def _unpacked(arrays: dict[str, Array] | None) -> Described | None:
+    if arrays is None:
+        return None
+    if "positions" in arrays:
+        return Described(LocalSet(arrays["values"], arrays["positions"]), arrays["flags"])
+    blocks = {name: int(length) for name, length in arrays["blocks"].tolist()}
+    return Described(Vectors(arrays["values"], blocks), arrays["flags"])
 
 
 def _arrays(**values: Any) -> dict[str, Array]:

@@ -1,4 +1,4 @@
-"""Arrays kept on disk between runs. The cache is only ever a saving: no failure of it fails a run."""
+"""Work kept on disk between runs, or in memory during one. It is only a saving: no failure of it fails a run."""
 
 import hashlib
 import json
@@ -6,19 +6,22 @@ import math
 import os
 import threading
 import zlib
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from contextlib import suppress
+from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import platformdirs
+from cachetools import LRUCache
 
 from barkid.contracts.features import Array
 from barkid.errors import BarkidError
 from barkid.files import StrPath
 
 DEFAULT_GIGABYTES = 5.0
+MEMORY_BYTES = 1_500_000_000
 _SEAL_BYTES = 4
 _as_json = json.JSONEncoder(sort_keys=True).encode
 
@@ -41,7 +44,7 @@ class Cache:
         self.folder = Path(root).expanduser() / "barkid-entries"
         self.max_bytes = int(1e9 * (_gigabytes_allowed() if gigabytes is None else gigabytes))
         self.sharers = sharers
-        self._room = 0
+        self._room = self._large = 0
         self._lock = threading.Lock()
 
     def get(self, key: str) -> dict[str, Array] | None:
@@ -65,6 +68,11 @@ class Cache:
                 self._room -= written
                 if self._room < 0:
                     self._trim()
+
+    def admits(self, size: int) -> bool:
+        """A run's large entries may have half the room: more would push out its own first ones."""
+        self._large += size
+        return self._large <= self.max_bytes / (2 * self.sharers)
 
     def size(self) -> int:
         return sum(status.st_size for status, _ in self._files())
@@ -94,18 +102,21 @@ class Cache:
         self._room = (self.max_bytes - total) // self.sharers
 
 
-class Allowance:
-    """Counts the large entries that a run uses, and lets them have half of a cache.
-
-    Any more would push out the run's own first entries before its next pass reached them.
-    """
+class MemoryCache:
+    """What a run keeps in memory for its other organs, folds and recipes, up to a size."""
 
     def __init__(self) -> None:
-        self._used = 0
+        self._items: LRUCache[Hashable, tuple[Any, int]] = LRUCache(MEMORY_BYTES, getsizeof=itemgetter(1))
+        self._lock = threading.Lock()
 
-    def admits(self, size: int, cache: Cache | None) -> bool:
-        self._used += size
-        return cache is not None and self._used <= cache.max_bytes / (2 * cache.sharers)
+    def get(self, key: Hashable) -> Any:
+        with self._lock:
+            return self._items.get(key, (None, 0))[0]
+
+    def put(self, key: Hashable, value: Any, size: int) -> None:
+        with self._lock:
+            if size <= self._items.maxsize:
+                self._items[key] = value, size
 
 
 def _seal(key: str, body: bytes) -> bytes:
