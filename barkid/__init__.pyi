@@ -25,6 +25,8 @@ from .data.records import DataSet as DataSet
 from .data.records import Photo as Photo
 from .data.result_sheet import write_results as write_results
 from .data.trees import group_by_tree as group_by_tree
+from .downloading.running import Download as Download
+from .downloading.running import download as download
 from .errors import BarkidError as BarkidError
 from .errors import ClusterError as ClusterError
 from .errors import DataError as DataError
