@@ -14,6 +14,7 @@ from barkid.data.names import organ_named, split_in, tidy, word_key
 from barkid.data.problems import refuse, some
 from barkid.data.records import Photo, Row
 from barkid.data.tables import read_table, text_of
+from barkid.data.urls import refuse_export_sheet, refuse_only_urls
 from barkid.errors import DataError
 
 _BETWEEN_NAMES = re.compile(r"\s*[,;\n]\s*")
@@ -23,6 +24,7 @@ _NO_VALUE = {"na", "n/a", "#n/a", "nan", "null", "-", "?", "\u2013", "\u2014"}
 def read_manifest(file: File, layout: Layout, find: Finder, tell: Tell, *, labelled: bool) -> list[Photo]:
     """The photos in the order of the rows. With `labelled`, each needs a species."""
     table = read_table(file, known_headings(layout.columns), tell)
+    refuse_export_sheet(file.name, table.headings, layout)
     columns = find_columns(file.name, table.headings, layout.columns, labelled, tell)
     headings = table.headings
     if table.is_workbook:  # a remark may stand in a column with no heading
@@ -46,6 +48,7 @@ def read_manifest(file: File, layout: Layout, find: Finder, tell: Tell, *, label
         raise DataError(
             f"{file.name} names no photo. Put each photo's path or name in a row under the header."
         )
+    refuse_only_urls(file.name, [cell for _, cell in reader.missing], len(photos))
     if reader.without_photo:
         tell(f"Left out the rows of {file.name} that name no photo: {some(reader.without_photo)}.")
     if reader.missing:

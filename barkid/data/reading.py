@@ -17,6 +17,7 @@ from barkid.data.names import VALIDATION, organ_in, shown_spellings
 from barkid.data.problems import some
 from barkid.data.records import DataSet, Photo
 from barkid.data.tables import SHEET_SUFFIXES
+from barkid.data.urls import refuse_export_folders
 from barkid.errors import DataError
 from barkid.files import StrPath
 
@@ -108,6 +109,7 @@ def _read_folder(
             f"{root} is read as a folder. To go by a sheet in it, name that instead: {some(sheets)}."
         )
     if not photos or (labelled and not species):
+        refuse_export_folders([] if photos else [root])
         problem = f"No photo in {root} has a species." if photos else f"There are no photos in {root}."
         raise DataError(" ".join([problem, _LAYOUTS, *notes]))
     if labelled and (loose := [photo.name for photo in photos if not photo.species]):
@@ -178,6 +180,7 @@ def _laid_out(photos: Iterable[Photo], layout: Layout, given: Sequence[Path]) ->
     if misfits:
         _log(f"The tree pattern '{layout.tree_pattern}' finds no id in {some(misfits)}.")
     if given and not count:
+        refuse_export_folders(given)
         raise DataError(f"There are no photos in {some(given)}.")
 
 

@@ -38,6 +38,10 @@ class Absent(Failure):
     """The server has no such file for us."""
 
 
+class HostGivenUp(Failure):
+    """No more is asked of a host in this run."""
+
+
 class _Passing(Failure):
     """It may work the next time."""
 
@@ -66,7 +70,7 @@ class Client:
     def _with_retries(self, url: Url) -> bytes | str:
         host = str(url.netloc)
         if self._failures[host] >= _FAILURES_OF_A_DEAD_HOST:
-            raise Failure(f"{host} keeps failing, so try again later")
+            raise HostGivenUp(f"{host} keeps failing, so try again later")
         for attempt in range(ATTEMPTS):
             self._wait_for(host)
             try:
@@ -86,11 +90,10 @@ class Client:
     def _wait_for(self, host: str) -> None:
         wait = self._ready_at[host] - time.monotonic()
         if wait > max(MAX_WAIT, self._interval):
-            raise Failure(f"{host} asks for a pause of {wait / 60:.0f} minutes, so try again later")
+            raise HostGivenUp(f"{host} asks for a pause of over {MAX_WAIT:.0f} s, so try again later")
         if wait > MAX_SILENCE:
             self._tell(f"Waiting {wait:.0f} s for {host}.")
         time.sleep(max(wait, 0))
-        self._pause(host, self._interval)
 
     def _pause(self, host: str, seconds: float) -> None:
         self._ready_at[host] = max(self._ready_at[host], time.monotonic() + seconds)
@@ -98,6 +101,7 @@ class Client:
     def _request(self, url: Url) -> bytes | str:
         """The body, or where the reply redirects to."""
         with closing(self._connect(url)) as connection, _deadline(connection.sock):
+            self._pause(str(url.netloc), self._interval)
             headers = {"Host": str(url.netloc), "User-Agent": self._agent, "Accept": "image/*"}
             connection.request(
                 "GET", url.request_uri, headers=headers, preload_content=False, decode_content=False

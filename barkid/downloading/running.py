@@ -10,7 +10,7 @@ import attrs
 
 from barkid.downloading.addresses import Failure
 from barkid.downloading.choosing import queues
-from barkid.downloading.client import Absent, Client
+from barkid.downloading.client import Absent, Client, HostGivenUp
 from barkid.downloading.exports import Offer, read_export
 from barkid.downloading.folder import Folder
 from barkid.errors import DataError, PhotoError
@@ -110,7 +110,8 @@ class _Run:
                 decode(content, "the reply", _SIDE_TO_CHECK)
             except (Failure, PhotoError) as error:
                 self.failures[offer.url] = str(error).partition(". ")[0].rstrip(".")
-                log.warning("%s", f"Cannot fetch {offer.url[:300]!r}: {self.failures[offer.url]}.")
+                what = "more photos" if isinstance(error, HostGivenUp) else repr(offer.url[:300])
+                log.warning("%s", f"Cannot fetch {what}: {self.failures[offer.url]}.")
                 return False
             self.folder.save(offer, content, "." + format_of(content).lower().replace("jpeg", "jpg"))
             self.fetched += 1

@@ -1,9 +1,11 @@
 """From an export to a folder that can be trained on."""
 
 import csv
+import re
 import shutil
 import zipfile
 from collections import Counter
+from pathlib import Path
 
 import pytest
 
@@ -36,7 +38,9 @@ def archive(path, occurrences, media, location="multimedia.txt"):
         table("extension", "Occurrence", "verbatim.txt", first),
     ]
     with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as file:
-        file.writestr("meta.xml", f'<archive xmlns="http://rs.tdwg.org/dwc/text/">{"".join(tables)}</archive>')
+        file.writestr(
+            "meta.xml", f'<archive xmlns="http://rs.tdwg.org/dwc/text/">{"".join(tables)}</archive>'
+        )
         for name, rows in {"occurrence": [first, *occurrences], "multimedia": [second, *media]}.items():
             file.writestr(f"{name}.txt", "".join("\t".join(row) + "\n" for row in rows))
     return path
@@ -112,7 +116,12 @@ def test_a_gbif_archive_zipped_or_not(server, fetch, tmp_path):
         ("Acer opalus", "4", 'Di"', 'Di"'),
         *[("Quercus ilex", "1", '"Ann', "Ann Lee")] * 2,
     ]
-    assert server.paths == ["/4.jpg", "/photos/7/medium.jpg", "/photos/8/medium.jpg", "/photos/8/original.jpg"]
+    assert server.paths == [
+        "/4.jpg",
+        "/photos/7/medium.jpg",
+        "/photos/8/medium.jpg",
+        "/photos/8/original.jpg",
+    ]
     shutil.unpack_archive(path, tmp_path / "unpacked")
     shutil.rmtree(tmp_path / "got")
     assert rows_of(fetch(tmp_path / "unpacked")) == rows
@@ -171,7 +180,7 @@ def test_another_manifest_is_not_touched(server, export, fetch, tmp_path):
     assert server.paths == []
 
 
-def test_the_command_from_an_export_to_a_model(server, export, tmp_path):
+def test_the_docs_commands_from_an_export_to_a_model(server, export, tmp_path, monkeypatch):
     species = {1: "Quercus ilex", 2: "Celtis australis"}
     path = export(
         *(
@@ -183,13 +192,18 @@ def test_the_command_from_an_export_to_a_model(server, export, tmp_path):
     with zipfile.ZipFile(tmp_path / "observations.csv.zip", "w") as zipped:
         zipped.write(path, path.name)
         zipped.writestr("README.txt", "Exported today")
-    call = "download", zipped.filename, "-o", tmp_path / "got", "--rate", 1000
-    assert "--allow-private" in cli(*call, status=1).stderr
+    (tmp_path / "oak.jpg").write_bytes(server.photo_at("/1/new.jpg"))
+    monkeypatch.chdir(tmp_path)
+    page = (Path(__file__).parents[2] / "docs/download.md").read_text("utf-8")
+    download, train, identify = (
+        line.split()[1:] for line in page.splitlines() if re.match("barkid .* -[om] ", line)
+    )
+    assert "--allow-private" in cli(*download, status=1).stderr
     assert server.paths == []
-    assert "Celtis australis       4" in cli(*call, "--allow-private").stdout
-    cli("train", tmp_path / "got", "--organ", "bark", "-r", "bark", "-j", 1, "-o", tmp_path / "mine.barkid")
-    model = barkid.load(tmp_path / "mine.barkid")
-    assert model.identify(server.photo_at("/1/new.jpg")).candidates[0].species == "Quercus ilex"
+    assert "Celtis australis       4" in cli(*download, "--allow-private", "--rate", 1000).stdout
+    cli(*train, "-r", "bark", "--organ", "bark", "-j", 1)  # the server's photos are drawn bark
+    answer = cli(*identify).stdout
+    assert answer.index("Quercus ilex") < (answer + "Celtis").index("Celtis")
 
 
 def test_other_commands_point_to_download(server, export, tmp_path):

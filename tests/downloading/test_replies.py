@@ -46,7 +46,9 @@ def test_each_failure_is_listed_and_the_rest_is_fetched(server, export, fetch, m
     urls |= {"ftp://127.0.0.1/a.jpg": "only http", "a.jpg": "only http", "http://no.test/a": "not known"}
     done = fetch(export(*urls, "/good.jpg"))
     assert [done.failures[url] for url, why in urls.items() if why not in done.failures[url]] == []
-    assert [file.read_bytes() for file in (tmp_path / "got/photos").iterdir()] == [server.photo_at("/good.jpg")]
+    assert [file.read_bytes() for file in (tmp_path / "got/photos").iterdir()] == [
+        server.photo_at("/good.jpg")
+    ]
 
 
 @pytest.mark.parametrize("start", [b"HTTP/1.0 200 OK\r\nX: ", b"HTTP/1.0 200 OK\r\n\r\n"])
