@@ -107,6 +107,7 @@ def layout_options(command: Command) -> Command:
         layout = Layout(
             organ=organ and organ_named(organ),
             columns=mapped,
+            folders=rest.pop("folders", None),
             photo_folder=photo_folder,
             tree_pattern=tree_pattern,
         )
@@ -125,8 +126,14 @@ def layout_options(command: Command) -> Command:
 
 
 def data_options(command: Command) -> Command:
-    """`layout_options`, and the organ of photos that declare none."""
-    return click.option("--organ", help="The organ of photos whose data names none.")(layout_options(command))
+    """`layout_options`, the organ of photos that declare none, and the levels of folders."""
+    options = [
+        click.option("--organ", help="The organ of photos whose data names none."),
+        click.option(
+            "--folders", metavar="LEVELS", help="What each level of folders names, as in other/species/tree."
+        ),
+    ]
+    return _with(options, layout_options(command))
 
 
 def running_options(command: Command) -> Command:

@@ -186,7 +186,7 @@ def _write(
     results = (result for _, result in answers)
     lines: Iterable[str]
     if format_ in ("csv", "xlsx"):
-        header, rows = result_table(answers, top_k, inputs)
+        header, rows = result_table(answers, top_k, inputs, typed=format_ == "xlsx")
         if output:
             with output.writing() as temporary, temporary.open("wb") as file:
                 write_table(file, f".{format_}", header, rows)

@@ -3,7 +3,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from barkid.cli._options import PATH, format_option, layout_options
+from barkid.cli._options import PATH, data_options, format_option
 from barkid.cli._output import note, print_json, print_table, showing_notes
 
 if TYPE_CHECKING:
@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 @click.argument("data", type=PATH)
 @click.argument("runs", nargs=-1, required=True, type=PATH, metavar="RUN_FILE...")
 @format_option("table", "json")
-@layout_options
+@data_options
 def score(data: Path, runs: tuple[Path, ...], format_: str, layout: "Layout") -> None:
     """Score ImageCLEF or PlantCLEF run files.
 

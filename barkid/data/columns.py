@@ -13,6 +13,7 @@ from barkid.errors import suggest
 
 _PHOTO_ROLES = ("path", *ORGANS)
 _JOINED_ROLES = ("species", "tree")
+_GENUS = ("genus", "gattung", "genre", "género", "genere")
 _HEADINGS_SHOWN = 20
 _ROLE_OF_LOOKALIKE = {
     **dict.fromkeys(["treeid", "treeno", "treenumber", "trees", "individual", "plantid"], "tree"),
@@ -75,6 +76,9 @@ def find_columns(
     refuse(sheet, problems)
     used = {*photos, *(at for each in roles.values() for at in each)}
     others = {heading: at for at, heading in enumerate(headings) if heading and at not in used}
+    genera = [at for heading, at in others.items() if word_key(heading) in _GENUS]
+    if genera and "species" in roles and "species" not in mapped:
+        roles["genus"] = genera[:1]
     for heading in others:
         like = _ROLE_OF_LOOKALIKE.get("".join(filter(str.isalpha, word_key(heading))))
         if like and like not in roles:

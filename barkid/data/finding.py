@@ -3,13 +3,16 @@
 import os
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from functools import cache
 from itertools import product
 from pathlib import Path
+from urllib.parse import unquote
 
 from barkid.data.listing import File, name_key, stem_and_suffix
 from barkid.photos.sources import PHOTO_SUFFIXES
+
+_URL = re.compile(r"(https?|ftp|file)://", re.IGNORECASE)
 
 Finder = Callable[[str], list[File]]
 """Gives every file that a cell may mean: none if it is missing, and several if it is ambiguous."""
@@ -18,6 +21,21 @@ Finder = Callable[[str], list[File]]
 def path_in(cell: str, folder: Path) -> Path:
     """The path that a cell spells out, with either kind of slash."""
     return folder / cell.replace("\\", "/")
+
+
+def can_be_one_path(first: str, second: str, folder: Path) -> bool:
+    """Whether two cells that lead to one file do so rightly, and not for want of the folders that they name."""
+    if all(os.path.isfile(path_in(cell, folder)) for cell in (first, second)):  # noqa: PTH113
+        return True
+    queries = {cell.partition("?")[2] for cell in (first, second)} - {""}
+    return len(queries) < 2 and _ends_alike(_parts(first)[:-1], _parts(second)[:-1])
+
+
+def _parts(cell: str) -> list[str]:
+    """The folders and the name in a path or URL, in the form in which they are compared."""
+    path = unquote(re.split("[?#]", cell)[0]) if _URL.match(cell) else cell
+    *folders, name = map(name_key, re.split(r"[\\/]+", path))
+    return [*(part for part in folders if part not in ("", ".", "..")), name]
 
 
 def beside(folder: Path) -> Finder:
@@ -60,13 +78,12 @@ def among(files: Iterable[File], otherwise: Finder) -> Finder:
     for file in files:
         if file.is_photo:
             for key in product(
-                (file.stem, file.stem + file.suffix), (None, name_key("".join(file.folders[-1:])))
+                {file.stem, file.stem + file.suffix}, (None, name_key("".join(file.folders[-1:])))
             ):
                 index[key].append(file)
 
     def find(cell: str) -> list[File]:
-        *folders, name = (name_key(part) for part in re.split(r"[\\/]+", cell))
-        folders = [part for part in folders if part not in ("", ".", "..")]
+        *folders, name = _parts(cell)
         if not folders:
             return index.get((name, None)) or otherwise(cell)
         near = index.get((name, folders[-1])) or index.get((name, ""), [])
@@ -76,6 +93,6 @@ def among(files: Iterable[File], otherwise: Finder) -> Finder:
     return find
 
 
-def _ends_alike(found: tuple[str, ...], written: list[str]) -> bool:
+def _ends_alike(found: Sequence[str], written: Sequence[str]) -> bool:
     """Either may go further up: the sheet may have been written on another computer."""
     return all(a == b for a, b in zip(map(name_key, reversed(found)), reversed(written), strict=False))

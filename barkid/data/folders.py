@@ -1,15 +1,18 @@
 """Photos in folders: what the folders' names, and the files beside a photo, say about it."""
 
+import os
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 from pathlib import Path
+from typing import Any
 
 import attrs
 
 from barkid.data.clef_xml import read_clef_xml
+from barkid.data.doubts import doubt
 from barkid.data.listing import File, Tell, stem_and_suffix
-from barkid.data.names import is_camera_folder, organ_in, split_in, tidy
+from barkid.data.names import NO_ORGAN, is_camera_folder, organ_in, split_in, tidy, with_genus, word_key
 from barkid.data.problems import refuse, some
 from barkid.data.records import Photo
 from barkid.data.tables import SHEET_SUFFIXES
@@ -19,8 +22,6 @@ from barkid.errors import DataError
 _PAPERWORK = {*SHEET_SUFFIXES, ".xml", ".xmp", ".aae", ".md", ".json", ".toml", ".html", ".pdf", ".barkid"}
 _PAPERWORK_STEMS = {"readme", "license", "licence"}
 _MASK_ENDINGS = ("-mask", "_mask")
-_BINOMIAL = re.compile(r"[A-Z][a-z]+ ([x×] ?)?[a-z-]+")
-_ONE_FOLDER = "name one folder that holds all the species, or use a manifest."
 
 
 @attrs.frozen
@@ -104,7 +105,7 @@ class _Contents:
             tell(f"Left out what barkid cannot read as a photo: {names}. Export RAW photos as JPEG.")
 
 
-def labelled_photos(root: Path, folders: Sequence[list[File]], tell: Tell) -> list[Photo]:
+def labelled_photos(root: Path, folders: Sequence[list[File]], levels: str | None, tell: Tell) -> list[Photo]:
     """The photos of a folder or zip that is named as DATA. Those whose species it does not give have none."""
     contents = _Contents()
     found = list(contents.photos(folders))
@@ -117,7 +118,7 @@ def labelled_photos(root: Path, folders: Sequence[list[File]], tell: Tell) -> li
             for file, photo in pairs
         ]
     else:
-        photos = _named_by_folders(root, [(file, photo) for file, photo, _ in found], tell)
+        photos = _named_by_folders(root, [(file, photo) for file, photo, _ in found], levels, tell)
         if not any(photo.species for photo in photos):
             refuse(str(root), contents.problems)
     contents.tell_of_others(tell)
@@ -141,28 +142,66 @@ def _with_lone_xml(pairs: list[tuple[File, Photo]], contents: _Contents) -> list
     return pairs
 
 
-def _named_by_folders(root: Path, pairs: Sequence[tuple[File, Photo]], tell: Tell) -> list[Photo]:
+def _named_by_folders(
+    root: Path, pairs: Sequence[tuple[File, Photo]], levels: str | None, tell: Tell
+) -> list[Photo]:
     paths = {file.folders for file, _ in pairs}
     split_folders = _split_folders(paths)
-    places = {path: _place(path, split_folders) for path in paths}
+    places = {path: _place(_without_other_organs(path, paths), split_folders) for path in paths}
+    roles = levels.split("/") if levels else _likely_levels(root, places, tell)
+    if split_folders and levels and "species" in roles:
+        _refuse_strays(root, places, roles.index("species"))
+    if deep := sorted("/".join(path) for path, place in places.items() if place.labels[len(roles) :]):
+        tell(f"In {root}, folders below {'/'.join(roles)} are not told apart: {some(deep)}.")
+    own_name = "" if "species" in roles else _own_name(root)
+    fields = {path: _fields(place, roles, own_name) for path, place in places.items()}
+    return [attrs.evolve(photo, **fields[file.folders]) for file, photo in pairs]
+
+
+def _own_name(root: Path) -> str:
+    return Path(os.path.abspath(root)).name if root.is_dir() else root.stem  # noqa: PTH100 (links keep their names)
+
+
+def _without_other_organs(path: tuple[str, ...], paths: set[tuple[str, ...]]) -> tuple[str, ...]:
+    """`other` is no organ beside `bark`, but a class beside `Oak`."""
+
+    def beside_an_organ(depth: int) -> bool:
+        return any(each[:depth] == path[:depth] and each[depth:] and organ_in(each[depth]) for each in paths)
+
+    return tuple(
+        name for depth, name in enumerate(path) if not (word_key(name) in NO_ORGAN and beside_an_organ(depth))
+    )
+
+
+def _likely_levels(root: Path, places: dict[tuple[str, ...], _Place], tell: Tell) -> list[str]:
+    """Species and tree, inside any wrappers, unless the names speak against it."""
     wrappers = _wrappers([place.labels for place in places.values()])
+    roles = [*["other"] * len(wrappers), "species", "tree"]
+    if any(place.split for place in places.values()):
+        _refuse_strays(root, places, len(wrappers))
+    labels = {place.labels[len(wrappers) :] for place in places.values()}
+    if reason := doubt(tidy(wrappers[-1] if wrappers else _own_name(root)), labels, len(wrappers)):
+        raise DataError(
+            f"In {root}, {reason} If they are species after all, pass --folders {'/'.join(roles)}.",
+            code="ambiguous_folders",
+        )
     if wrappers:
         tell(f"{root} holds only {'/'.join(wrappers)}, so the folders in that are taken as the species.")
-    skip = len(wrappers)
-    names = {place.labels[skip] for place in places.values() if place.labels[skip:]}
-    above = tidy(wrappers[-1] if wrappers else root.name)
-    if names and _BINOMIAL.fullmatch(above) and all(re.search(r"\d", name) for name in names):
-        tell(f"{some(sorted(names))} are taken as species. If they are trees of {above}, {_ONE_FOLDER}")
-    if split_folders:
-        _refuse_strays(root, places, skip)
-    if deep := sorted("/".join(path) for path, place in places.items() if len(place.labels) > skip + 2):
-        tell(f"In {root}, folders below species/tree count as part of that tree: {some(deep)}.")
-    photos = []
-    for file, photo in pairs:
-        place = places[file.folders]
-        species, tree, *_ = (*place.labels[skip:], None, None)
-        photos.append(attrs.evolve(photo, species=species, tree=tree, organ=place.organ, split=place.split))
-    return photos
+    return roles
+
+
+def _fields(place: _Place, roles: Sequence[str], own_name: str) -> dict[str, Any]:
+    def named(role: str) -> list[str]:
+        return [label for each, label in zip(roles, place.labels, strict=False) if each == role]
+
+    species = own_name or " ".join(named("species"))
+    return {
+        "species": with_genus(" ".join(named("genus")), species) if species else None,
+        "tree": "/".join(named("tree")) or None,
+        "collection": "/".join(named("source")) or None,
+        "organ": place.organ,
+        "split": place.split,
+    }
 
 
 def _wrappers(labels: list[tuple[str, ...]]) -> list[str]:

@@ -11,6 +11,7 @@ from barkid.data.records import ORGANS
 from barkid.errors import DataError, suggest
 
 ROLES = ("path", "species", "tree", "organ", "type", "split", "author", "source", "mask")
+LEVELS = ("species", "genus", "tree", "source", "other")
 
 
 def _by_role(columns: Mapping[str, str]) -> Mapping[str, str]:
@@ -25,6 +26,14 @@ def _by_role(columns: Mapping[str, str]) -> Mapping[str, str]:
     return roles
 
 
+def _levels(folders: str) -> str:
+    words = [word_key(word) for word in re.split(r"[/\\,]", folders) if word.strip()]
+    for word in words or [folders]:
+        if word not in LEVELS:
+            raise DataError(f"A level of folders cannot be read as {word!r}. {suggest(word, LEVELS)}")
+    return "/".join(words)
+
+
 @attrs.frozen(kw_only=True)
 class Layout:
     """How to read data with its own headings, bare photo names, or tree ids in its file names.
@@ -33,12 +42,15 @@ class Layout:
         organ: the organ of the photos for which the data names none.
         columns: a sheet's own heading for `path`, `species`, `tree` and so on, or several, with commas.
             An organ as the key names columns that hold photos of that organ.
+        folders: what each level of folders in a data set names, as in "other/species/tree". Folders named for
+            an organ or a split do not count. With no `species` level, the folder itself is the species.
         photo_folder: a folder or zip in which a sheet's photos are looked up by name, at any depth.
         tree_pattern: a regular expression whose groups, or whole match, in a file name are the tree's id.
     """
 
     organ: str | None = attrs.field(default=None, converter=attrs.converters.optional(organ_named))
     columns: Mapping[str, str] = attrs.field(factory=dict, converter=_by_role)
+    folders: str | None = attrs.field(default=None, converter=attrs.converters.optional(_levels))
     photo_folder: Path | None = attrs.field(default=None, converter=attrs.converters.optional(Path))
     tree_pattern: str | None = None
 

@@ -1,11 +1,13 @@
 """List the files of a folder or a zip, in the same order on every system."""
 
 import os
+import re
 import zipfile
 import zlib
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from functools import cached_property
 from pathlib import Path
 from typing import IO
 
@@ -13,6 +15,7 @@ import attrs
 
 from barkid.data.names import trimmed
 from barkid.errors import DataError
+from barkid.photos.formats import SIGNATURE_BYTES, Unusable, format_of
 from barkid.photos.sources import PHOTO_SUFFIXES, ZipMember
 
 MAX_FILES = 500_000
@@ -29,6 +32,7 @@ _JUNK = {
     "$recycle.bin",
     "system volume information",
 }
+_EXTENSION = re.compile(r"\.[a-z][a-z\d]{0,6}")
 _NAME_IS_UTF8 = 0x800
 _ZIP64_END_BYTES = 98
 _UNREADABLE = (OSError, ValueError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error)
@@ -52,15 +56,24 @@ class File:
     def __str__(self) -> str:
         return self.name
 
-    @property
+    @cached_property
     def is_photo(self) -> bool:
-        return self.suffix in PHOTO_SUFFIXES
+        """Field apps save photos with no extension, so those go by their first bytes."""
+        if _EXTENSION.fullmatch(self.suffix):
+            return self.suffix in PHOTO_SUFFIXES
+        with suppress(Unusable, DataError):
+            if self.archive or os.path.isfile(self.name):  # noqa: PTH113 (opening a pipe would wait for ever)
+                with self.opened() as file:
+                    return bool(format_of(file.read(SIGNATURE_BYTES)))
+        return False
 
     def read(self, limit: int) -> bytes:
         with self.opened() as file:
             content = file.read(limit + 1)
         if len(content) > limit:
-            raise DataError(f"{self.name} is over {limit // 2**20} MB, the limit for its kind of file.")
+            raise DataError(
+                f"{self.name} is over {limit // 2**20} MB, the limit for its kind of file.", code="too_large"
+            )
         return content
 
     @contextmanager
@@ -117,9 +130,14 @@ def _reason(error: Exception) -> str:
 
 def _check_size(root: Path, files: int, depth: int) -> None:
     if files > MAX_FILES:
-        raise DataError(f"{root} holds over {MAX_FILES:,} files, which is the limit. Name a part of it.")
+        raise DataError(
+            f"{root} holds over {MAX_FILES:,} files, which is the limit. Name a part of it.", code="too_large"
+        )
     if depth > MAX_DEPTH:
-        raise DataError(f"{root} has folders over {MAX_DEPTH} deep, which is the limit. Name one inside it.")
+        raise DataError(
+            f"{root} has folders over {MAX_DEPTH} deep, which is the limit. Name one inside it.",
+            code="too_large",
+        )
 
 
 class _Walk:

@@ -9,7 +9,9 @@ from barkid.data.records import ORGANS
 from barkid.errors import DataError, suggest
 
 VALIDATION = "validation"
+NO_ORGAN = ("other", "auto")  # Pl@ntNet's words
 
+_NO_VALUE = {"na", "n/a", "#n/a", "nan", "null", "-", "?", "\u2013", "\u2014"}
 _INVISIBLE = re.compile("[\u00ad\u200b\u200e\u200f\u2060\ufeff]")
 _HYPHEN_IN_A_NAME = re.compile(r"(?<=[^\W\d])[-\u2010-\u2014](?=[^\W\d])")
 _CAMERA_FOLDER = re.compile(
@@ -26,6 +28,7 @@ _ORGAN_OF_WORD = {organ: organ for organ in ORGANS} | {
     "flowers": "flower",
     "fruits": "fruit",
     "branches": "branch",
+    "habit": "entire",
 }
 _SPLIT_OF_WORD = {
     "train": "train",
@@ -35,6 +38,9 @@ _SPLIT_OF_WORD = {
     "val": VALIDATION,
     "valid": VALIDATION,
     "validation": VALIDATION,
+    "eval": VALIDATION,
+    "evaluation": VALIDATION,
+    "holdout": VALIDATION,
 }
 
 
@@ -57,6 +63,18 @@ def species_key(name: str) -> str:
     """Equal for all spellings of one species."""
     plain = trimmed(name).replace("×", " x ").replace("’", "'").replace("\u2018", "'")
     return word_key(_HYPHEN_IN_A_NAME.sub(" ", plain))
+
+
+def is_missing(text: str) -> bool:
+    """R, pandas and people all have their ways to write that there is none."""
+    return not text or text.casefold() in _NO_VALUE
+
+
+def with_genus(genus: str, name: str) -> str:
+    """The whole name of a species, from its epithet or from the whole name."""
+    if not genus or species_key(name).split()[:1] == [species_key(genus)]:
+        return name
+    return f"{genus} {name}"
 
 
 def shown_spellings(names: Iterable[str]) -> dict[str, str]:

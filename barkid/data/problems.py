@@ -19,6 +19,12 @@ def refuse(where: str, problems: Sequence[str]) -> None:
         raise DataError("\n  ".join([f"{where} has {len(problems):,} problems:", *lines]))
 
 
+def too_large(name: object, limit: str) -> DataError:
+    return DataError(
+        f"{name} has over {limit}, which is the limit. Divide it, or delete some.", code="too_large"
+    )
+
+
 def some(items: Sequence[object], shown: int = _EXAMPLES_SHOWN) -> str:
     """The first few items, and how many are left."""
     rest = f" and {len(items) - shown:,} more" if len(items) > shown else ""

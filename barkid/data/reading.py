@@ -3,6 +3,7 @@
 import logging
 import os
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from itertools import chain
 from pathlib import Path
 
@@ -10,10 +11,16 @@ import attrs
 
 from barkid.data.finding import among, beside
 from barkid.data.folders import input_photos, labelled_photos
+from barkid.data.in_memory import changed, checked
 from barkid.data.layout import Layout
-from barkid.data.listing import File, Tell, is_listable, list_files
+from barkid.data.listing import MAX_DEPTH, File, Tell, is_listable, list_files
 from barkid.data.manifests import read_manifest
-from barkid.data.names import VALIDATION, organ_in, shown_spellings
+from barkid.data.names import (
+    VALIDATION,
+    organ_in,
+    shown_spellings,
+    species_key,
+)
 from barkid.data.problems import some
 from barkid.data.records import DataSet, Photo
 from barkid.data.tables import SHEET_SUFFIXES
@@ -25,7 +32,7 @@ __all__ = ["Data", "Layout", "read_data", "read_inputs"]
 
 log = logging.getLogger("barkid")
 
-Data = DataSet | StrPath | Sequence[DataSet | StrPath]
+Data = DataSet | StrPath | Sequence[DataSet | Photo | StrPath]
 
 _LAYOUTS = (
     "Put the photos in a folder for each species, or name a manifest with the columns path and species."
@@ -33,26 +40,27 @@ _LAYOUTS = (
 
 
 def read_data(data: Data, layout: Layout | None = None, *, needs_species: bool = True) -> DataSet:
-    """One labelled data set, from one or several folders, zips, manifests or data sets.
+    """One labelled data set, from one or several folders, zips, manifests, data sets or `Photo`s.
 
     Without `needs_species`, photos that have none are kept.
     """
-    if isinstance(data, DataSet) and layout is None:
-        return data
     layout = layout or Layout()
-    given = [data] if isinstance(data, DataSet | str | os.PathLike) else data
-    parts = [
-        each if isinstance(each, DataSet) else _read_one(Path(each), layout, needs_species) for each in given
-    ]
+    given = [data] if isinstance(data, str) or not isinstance(data, Iterable) else list(data)
+    parts = [_part(each, layout, needs_species) for each in given]
     photos = [photo for part in parts for photo in part.photos]
     if not photos:
         raise DataError(f"No photos were given. {_LAYOUTS}")
     if layout.tree_pattern and (misfits := [each.name for each in photos if not layout.tree_in(each.name)]):
         raise DataError(f"The tree pattern '{layout.tree_pattern}' finds no id in {some(misfits)}.")
-    shown = shown_spellings(photo.species for photo in photos if photo.species)
+    if needs_species and (unnamed := [photo.name for photo in photos if not photo.species]):
+        raise DataError(f"These photos have no species: {some(unnamed)}. Give each one, or leave it out.")
+    names = [photo.species for photo in photos if photo.species]
+    shown = shown_spellings(names)
+    if len(set(shown.values())) == len(shown) and all(isinstance(each, DataSet | Photo) for each in given):
+        shown = {name: name for name in shown}  # a program finds its own labels in the answers
     return DataSet(
         tuple(
-            attrs.evolve(
+            changed(
                 photo,
                 species=shown.get(photo.species or ""),
                 tree=layout.tree_in(photo.name) or photo.tree,
@@ -63,6 +71,17 @@ def read_data(data: Data, layout: Layout | None = None, *, needs_species: bool =
         tuple(note for part in parts for note in part.notes),
         tuple(file for part in parts for file in part.files),
     )
+
+
+def _part(given: object, layout: Layout, labelled: bool) -> DataSet:
+    if isinstance(given, str | os.PathLike):
+        return _read_one(Path(given), layout, labelled)
+    dataset = DataSet((given,)) if isinstance(given, Photo) else given
+    if not isinstance(dataset, DataSet):
+        raise DataError(f"A {type(given).__name__} is no data set. Pass paths, DataSets or barkid.Photos.")
+    notes = list(dataset.notes)
+    photos = _with_two_splits([checked(photo) for photo in dataset.photos], "the data set", notes.append)
+    return DataSet(tuple(photos), tuple(notes), dataset.files)
 
 
 def _read_one(path: Path, layout: Layout, labelled: bool) -> DataSet:
@@ -92,15 +111,31 @@ def _read_folder(
     folders = list(list_files(root, notes.append))
     files = [] if root.is_dir() else [root]
     on_folders: list[str] = []
-    photos = labelled_photos(root, folders, on_folders.append)
     sheets = [file for file in next(filter(None, folders), []) if file.suffix in (".csv", ".xlsx")]
     sheets = [sheet for sheet in sheets if sheet.stem == "manifest"] or sheets
-    species = {photo.species for photo in photos if photo.species}
-    if len(sheets) == 1 and ((labelled and len(species) < 2) or layout.columns):
-        notes.append(f"The species are read from {sheets[0].name}.")
-        return _read_sheet(sheets[0], layout, notes.append, labelled=labelled), files or [
-            Path(sheets[0].name)
-        ]
+    sheet = sheets[0] if len(sheets) == 1 and not layout.folders else None
+    doubt = None
+    try:
+        photos = labelled_photos(root, folders, layout.folders, on_folders.append)
+    except DataError as error:
+        if error.code != "ambiguous_folders":
+            raise
+        photos, doubt = [], error
+    species = {species_key(photo.species) for photo in photos if photo.species}
+    needed = layout.columns or (labelled and len(species) < 2 and not doubt)
+    if sheet and (needed or doubt or sheet.stem == "manifest"):
+        on_sheet = [f"The species are read from {sheet.name}."]
+        with suppress(*[] if needed else [DataError]):  # it may be a sheet about something else
+            rows = _read_sheet(sheet, layout, on_sheet.append, labelled=labelled)
+            named = {species_key(photo.species) for photo in rows if photo.species}
+            if needed or (named and species.isdisjoint(named)):
+                notes += on_sheet
+                return rows, files or [Path(sheet.name)]
+    if doubt and labelled:
+        raise doubt
+    if doubt:  # a sheet to fill in starts with no species
+        notes.append(str(doubt))
+        photos = labelled_photos(root, folders, "other/" * MAX_DEPTH + "species", on_folders.append)
     notes += on_folders
     if layout.columns and not sheets:
         notes.append(f"{root} is no sheet, so --column does not apply to it.")
@@ -115,6 +150,13 @@ def _read_folder(
     if labelled and (loose := [photo.name for photo in photos if not photo.species]):
         notes.append(f"Left out the photos that have no species: {some(loose)}.")
         photos = [photo for photo in photos if photo.species]
+    organs = {photo.organ for photo in photos}
+    if layout.organ and None not in organs and not any(photo.extra for photo in photos):
+        if len(organs) > 1:
+            raise DataError(
+                f"The folders of {root} name several organs. Drop --organ, or name one organ's photos."
+            )
+        photos = [attrs.evolve(photo, organ=layout.organ) for photo in photos]
     return list(_with_organ(photos, root, layout)), files
 
 
@@ -124,7 +166,7 @@ def _with_organ(photos: Iterable[Photo], root: Path, layout: Layout) -> Iterator
     return (attrs.evolve(photo, organ=organ) if organ and not photo.organ else photo for photo in photos)
 
 
-def _with_two_splits(photos: list[Photo], path: Path, tell: Tell) -> list[Photo]:
+def _with_two_splits(photos: list[Photo], path: object, tell: Tell) -> list[Photo]:
     splits = {photo.split for photo in photos}
     if VALIDATION not in splits:
         return photos
@@ -163,7 +205,7 @@ def _inputs(path: Path, layout: Layout, several_folders: bool) -> Iterable[Photo
         _log(str(error))
         return [Photo(path, file.name)]  # such as the notes that `photos/*` sweeps up
     shown = shown_spellings(photo.species for photo in photos if photo.species)
-    return [attrs.evolve(photo, species=shown.get(photo.species or "")) for photo in photos]
+    return [changed(photo, species=shown.get(photo.species or "")) for photo in photos]
 
 
 def _laid_out(photos: Iterable[Photo], layout: Layout, given: Sequence[Path]) -> Iterator[Photo]:

@@ -1,6 +1,6 @@
 """What is known about a photo before it is decoded."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import attrs
@@ -9,6 +9,7 @@ from barkid.photos.sources import Source
 
 ORGANS = ("bark", "leaf", "flower", "fruit", "branch", "entire")
 BACKGROUNDS = ("plain", "natural")
+MAX_COLUMNS = 16_384
 
 _BACKGROUND_OF_TYPE = {
     "scan": "plain",
@@ -24,16 +25,28 @@ _BACKGROUND_OF_TYPE = {
 
 @attrs.frozen(eq=False)
 class Row:
-    """A sheet's row as the user wrote it, with a cell for each heading. Its photos all share it.
+    """A sheet's row as the user wrote it. Its photos all share it.
 
+    `packed` are a workbook's cells, or a CSV file's with NUL between them, which takes a tenth of the memory.
     `idle` are the rows next to it that name no photo, kept so that a sheet can be given back whole.
     """
 
     sheet: str
     number: int
     headings: tuple[str, ...]
-    cells: tuple[object, ...]
+    packed: str | tuple[object, ...]
+    delimiter: str | None = None
     idle: list["Row"] = attrs.field(factory=list)
+
+    @property
+    def cells(self) -> tuple[object, ...]:
+        """A cell for each heading, at least."""
+        cells = unpacked(self.packed)
+        return (*cells, *[None] * (len(self.headings) - len(cells)))
+
+
+def unpacked(packed: str | tuple[object, ...]) -> Sequence[object]:
+    return packed.split("\0") if isinstance(packed, str) else packed
 
 
 @attrs.frozen(eq=False)

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from barkid.data.numbers import number_columns
 from barkid.data.writing import write_table
 from barkid.errors import OutputError
 from barkid.files import StrPath, check_output, replacing
@@ -25,14 +26,23 @@ def write_results(
     check_output(path, {photo.row.sheet for photo in photos if photo.row})
     if Path(path).suffix.casefold() not in (".csv", ".xlsx"):
         raise OutputError(f"Cannot write {path}. End its name in .csv or .xlsx.", code="output_format")
+    typed = Path(path).suffix.casefold() == ".xlsx"
     with replacing(path) as file:
-        write_table(file, Path(path).suffix, *result_table(zip(trees, results, strict=True), top_k, photos))
+        write_table(
+            file,
+            Path(path).suffix,
+            *result_table(zip(trees, results, strict=True), top_k, photos, typed=typed),
+        )
 
 
 def result_table(
-    answers: Iterable[Answer], top_k: int, inputs: Sequence["Photo"]
+    answers: Iterable[Answer], top_k: int, inputs: Sequence["Photo"], *, typed: bool = False
 ) -> tuple[list[str], Iterator[list[object]]]:
-    """A header and rows: the columns of any sheets among `inputs` as they were, then the answers."""
+    """A header and rows: the columns of any sheets among `inputs` as they were, then the answers.
+
+    With `typed`, as for a workbook, a CSV file's columns of numbers become numbers.
+    """
+    numbers = number_columns(inputs) if typed else {}
     layouts = list(dict.fromkeys(photo.row.headings for photo in inputs if photo.row))
     places = {headings: _numbered(headings) for headings in layouts}
     own = list(dict.fromkeys(place for headings in layouts for place in places[headings]))
@@ -45,7 +55,11 @@ def result_table(
     ]
 
     def own_cells(row: "Row | None") -> list[object]:
-        cells = dict(zip(places[row.headings], row.cells, strict=True)) if row else {}
+        if not row:
+            return [None] * len(own)
+        cells = dict(zip(places[row.headings], row.cells, strict=True))
+        for place in places[row.headings]:
+            cells[place] = numbers.get((row.sheet, place[0]), {}).get(cells[place], cells[place])
         return [cells.get(place) for place in own]
 
     def rows() -> Iterator[list[object]]:

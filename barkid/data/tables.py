@@ -4,26 +4,23 @@ import codecs
 import csv
 import io
 import re
-import warnings
-import zipfile
-from collections.abc import Iterable, Iterator, Sequence, Set
-from contextlib import closing
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set
 from datetime import datetime, time
 from itertools import islice
 from typing import Any
 
 import attrs
 
-from barkid.data.listing import File, Tell, check_compression
+from barkid.data.listing import File, Tell
 from barkid.data.names import trimmed, word_key
+from barkid.data.problems import too_large
+from barkid.data.records import MAX_COLUMNS, unpacked
 from barkid.data.writing import unguarded
 from barkid.errors import DataError
 
 MAX_SHEET_BYTES = 64 * 2**20
-MAX_UNPACKED_BYTES = 128 * 2**20
 MAX_ROWS = 250_000
 MAX_CELLS = 20_000_000
-MAX_COLUMNS = 16_384
 HEADER_WITHIN = 50
 
 _WORKBOOK_SUFFIXES = {".xlsx", ".xlsm"}
@@ -32,28 +29,51 @@ SHEET_SUFFIXES = {".csv", ".tsv", ".txt", *_WORKBOOK_SUFFIXES, *_OTHER_WORKBOOKS
 
 _DELIMITERS = ",;\t|"
 _SEPARATOR_LINE = re.compile(r'"?sep=(?P<delimiter>[^\w"\r\n ])"?[,;\t]*(?=[\r\n])', re.IGNORECASE)
+_LINE = re.compile(r"(?!\Z)[^\r\n]*(?:\r\n?|\n)?")
+_MOST_DELIMITERS = 1_000_000  # in a row, with those inside its cells
 _ENOUGH_FOR_A_HEADER = 100_000
 _LAST_ROW_IN_EXCEL = 1_048_576
 
 Cells = Sequence[object]
+Packed = dict[int, str | tuple[object, ...]]
+
+
+@attrs.frozen(eq=False)
+class Rows(Mapping[int, Cells]):
+    """Rows by the numbers that a spreadsheet shows, each packed as in `Row` until it is asked for."""
+
+    packed: Packed
+
+    def __getitem__(self, number: int) -> Cells:
+        return unpacked(self.packed[number])
+
+    def __iter__(self) -> Iterator[int]:
+        return iter(self.packed)
+
+    def __len__(self) -> int:
+        return len(self.packed)
 
 
 @attrs.frozen
 class Table:
-    """The rows that are not empty, by the numbers that a spreadsheet shows. `header` is one of those."""
+    """The rows that are not empty. `header` is the number of one of those."""
 
-    rows: dict[int, Cells]
+    rows: Rows
     header: int
-    is_workbook: bool
+    delimiter: str | None
+
+    @property
+    def is_workbook(self) -> bool:
+        return not self.delimiter
 
     @property
     def headings(self) -> tuple[str, ...]:
         return tuple(map(text_of, self.rows[self.header]))
 
-    def body(self) -> dict[int, Cells]:
+    def body(self) -> Rows:
         """The rows below the header, without its repeats."""
-        header = self.rows[self.header]
-        return {number: row for number, row in self.rows.items() if number > self.header and row != header}
+        header = self.rows.packed[self.header]
+        return Rows({n: row for n, row in self.rows.packed.items() if n > self.header and row != header})
 
 
 def read_table(file: File, known: Set[str], tell: Tell) -> Table:
@@ -63,15 +83,14 @@ def read_table(file: File, known: Set[str], tell: Tell) -> Table:
             f"{file.name} is a kind of workbook that barkid cannot read. Save it as .xlsx or CSV."
         )
     content = file.read(MAX_SHEET_BYTES)
-    is_workbook = file.suffix in _WORKBOOK_SUFFIXES or content.startswith(b"PK\x03\x04")
-    if is_workbook:
-        rows = _workbook_rows(file.name, content, known, tell)
+    if file.suffix in _WORKBOOK_SUFFIXES or content.startswith(b"PK\x03\x04"):
+        rows, delimiter = _workbook_rows(file.name, content, known, tell), None
     else:
-        rows = _filled(file.name, _text_rows(file.name, _decode(file.name, content, tell), known))
+        rows, delimiter = _csv_rows(file.name, _decode(file.name, content, tell), known)
     if not rows:
         raise DataError(f"{file.name} is empty.")
-    header = max(islice(rows, HEADER_WITHIN), key=lambda number: _likeness(rows[number], known))
-    return Table(rows, header, is_workbook)
+    header = max(islice(rows, HEADER_WITHIN), key=lambda number: _likeness(unpacked(rows[number]), known))
+    return Table(Rows(rows), header, delimiter)
 
 
 def text_of(cell: object) -> str:
@@ -92,30 +111,23 @@ def _likeness(cells: Cells, known: Set[str]) -> tuple[int, int]:
     return count, 0 if count else sum(map(bool, texts))
 
 
-def _filled(name: str, rows: Iterable[Cells]) -> dict[int, Cells]:
-    filled: dict[int, Cells] = {}
-    count = widest = 0
+def _filled(name: str, rows: Iterable[Cells], pack: Callable[[Any], str | tuple[object, ...]]) -> Packed:
+    filled: Packed = {}
+    widest = 0
     for number, cells in enumerate(rows, 1):
-        count += len(cells)
-        if count > MAX_CELLS or len(cells) > MAX_COLUMNS:
-            raise _too_many_cells(name)
         end = len(cells)
-        while end and not text_of(cells[end - 1]):
+        if end > MAX_COLUMNS:
+            raise too_large(name, f"{MAX_COLUMNS:,} columns")
+        while end and not (cells[end - 1] not in ("", None) and text_of(cells[end - 1])):
             end -= 1
         if end:
-            filled[number] = cells[:end]
+            filled[number] = pack(cells[:end])
         widest = max(widest, end)
         if widest * len(filled) > MAX_CELLS:  # short rows are filled out later
-            raise _too_many_cells(name)
+            raise too_large(name, f"{MAX_CELLS:,} cells")
         if len(filled) > MAX_ROWS or number > _LAST_ROW_IN_EXCEL:
-            raise DataError(f"{name} has over {MAX_ROWS:,} rows, which is the limit. Divide it.")
+            raise too_large(name, f"{MAX_ROWS:,} rows")
     return filled
-
-
-def _too_many_cells(name: str) -> DataError:
-    return DataError(
-        f"{name} has over {MAX_CELLS:,} cells or {MAX_COLUMNS:,} columns, which is the limit. Delete some."
-    )
 
 
 def _decode(name: str, content: bytes, tell: Tell) -> str:
@@ -134,21 +146,39 @@ def _decode(name: str, content: bytes, tell: Tell) -> str:
     raise DataError(f"{name} is not a sheet, or is in an unknown encoding. Save it as CSV UTF-8 or .xlsx.")
 
 
-def _text_rows(name: str, text: str, known: Set[str]) -> Iterator[Cells]:
+def _csv_rows(name: str, text: str, known: Set[str]) -> tuple[Packed, str]:
     if declared := _SEPARATOR_LINE.match(text):
         text, delimiter = text[declared.end() :], declared["delimiter"]
     else:
         delimiter = max(_DELIMITERS, key=lambda each: _fit(text[:_ENOUGH_FOR_A_HEADER], each, known))
     if text.count(delimiter) > MAX_CELLS:
-        raise _too_many_cells(name)
-    lines, done, start = io.StringIO(text, newline=""), 0, 0
+        raise too_large(name, f"{MAX_CELLS:,} cells")
+    longest = csv.field_size_limit(MAX_SHEET_BYTES)  # a stand's outline is longer than the default
     try:
-        for cells in csv.reader(lines, delimiter=delimiter, skipinitialspace=True):
-            record = text[start : lines.tell()].rstrip("\r\n")
-            if "\n" in record or "\r" in record:  # a stray quotation mark must not swallow rows unseen
-                list(csv.reader([record], delimiter=delimiter, skipinitialspace=True, strict=True))
-            done, start = done + 1, lines.tell()
-            yield [unguarded(cell) for cell in cells]
+        return _filled(name, _records(name, text, delimiter), "\0".join), delimiter
+    finally:
+        csv.field_size_limit(longest)
+
+
+def _records(name: str, text: str, delimiter: str) -> Iterator[Cells]:
+    def lines() -> Iterator[str]:
+        count = 0
+        for line in _LINE.finditer(text):
+            count = count * bool(record) + line[0].count(delimiter)
+            if count > _MOST_DELIMITERS:  # before csv makes an object of each cell
+                raise csv.Error("it does not end") if record else too_large(name, f"{MAX_COLUMNS:,} columns")
+            record.append(line[0])
+            yield line[0]
+
+    record: list[str] = []
+    done = 0
+    try:
+        for cells in csv.reader(lines(), delimiter=delimiter, skipinitialspace=True):
+            if len(record) > 1:  # a stray quotation mark must not swallow rows unseen
+                list(csv.reader(record, delimiter=delimiter, skipinitialspace=True, strict=True))
+            yield [unguarded(cell) for cell in cells] if "'" in "".join(record) else cells
+            done += 1
+            record.clear()
     except csv.Error as error:
         raise DataError(
             f"{name}, row {done + 1}: {error}. Look there for a quotation mark that is out of place."
@@ -161,57 +191,15 @@ def _fit(start: str, delimiter: str, known: Set[str]) -> tuple[int, int]:
     return max((_likeness(cells, known) for cells in rows), default=(0, 0))
 
 
-def _workbook_rows(name: str, content: bytes, known: Set[str], tell: Tell) -> dict[int, Cells]:
-    from openpyxl import load_workbook
+def _workbook_rows(name: str, content: bytes, known: Set[str], tell: Tell) -> Packed:
+    from barkid.data.workbooks import read_tabs
 
-    try:
-        _check_unpacked_size(name, content)
-        with (
-            warnings.catch_warnings(action="ignore"),  # of styles and drop-down lists that it does not keep
-            closing(load_workbook(io.BytesIO(content), read_only=True, data_only=True)) as workbook,
-        ):
-            sheets = [sheet for sheet in workbook.worksheets if sheet.sheet_state == "visible"]
-            ratings = [_rating(sheet, known) for sheet in sheets]
-            best = max(ratings)
-            chosen, *alike = (sheet for sheet, each in zip(sheets, ratings, strict=True) if each == best)
-            if alike and best:
-                others = ", ".join(repr(sheet.title) for sheet in alike)
-                tell(f"Only the tab {chosen.title!r} of {name} is read, not {others}. Save each as a file.")
-            return _filled(name, _sheet_rows(chosen))
-    except DataError:
-        raise
-    except Exception as error:  # openpyxl lets through whatever its parts raise on a damaged file
-        raise DataError(
-            f"{name} is damaged, locked with a password, or no .xlsx workbook. Save it again as .xlsx or CSV."
-        ) from error
-
-
-def _check_unpacked_size(name: str, content: bytes) -> None:
-    with zipfile.ZipFile(io.BytesIO(content)) as archive:
-        members = archive.infolist()
-        if sum(member.file_size for member in members) > MAX_UNPACKED_BYTES:
-            limit = MAX_UNPACKED_BYTES // 2**20
-            raise DataError(f"{name} unpacks to over {limit} MB, which is the limit. Save it as CSV.")
-        for member in members:
-            check_compression(member)
-            # Reading a part whole, as openpyxl does, inflates all of it before its stated size is looked at.
-            with archive.open(member) as part:
-                while part.read(2**20):
-                    pass
-
-
-def _rating(sheet: Any, known: Set[str]) -> int:
-    return max((_likeness(cells, known)[0] for cells in islice(_sheet_rows(sheet), HEADER_WITHIN)), default=0)
-
-
-def _sheet_rows(sheet: Any) -> Iterator[Cells]:
-    sheet.reset_dimensions()  # some programs write a wrong size, which would cut the table short
-    for cells in sheet.iter_rows():
-        yield [_value(cell) for cell in cells]
-
-
-def _value(cell: Any) -> object:
-    """The number 7 in the format 000 is the id 007 to whoever looks at the sheet."""
-    if type(cell.value) is int and re.fullmatch("00+", cell.number_format):
-        return str(cell.value).zfill(len(cell.number_format))
-    return cell.value
+    best, rows, titles = -1, Packed(), []
+    for title, tab in read_tabs(name, content):
+        rating = max((_likeness(cells, known)[0] for cells in tab[:HEADER_WITHIN]), default=-1)
+        if rating > best:
+            best, rows, titles = rating, _filled(name, tab, tuple), []
+        titles += [repr(title)] * (rating == best)
+    if best > 0 and titles[1:]:
+        tell(f"Only the tab {titles[0]} of {name} is read, not {', '.join(titles[1:])}. Save each as a file.")
+    return rows

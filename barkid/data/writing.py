@@ -12,6 +12,7 @@ _NUMBER = re.compile(r"[+-]?\d+([.,]\d+)?")
 _NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 _TEXT_FORMAT = "@"
 _COLUMN_WIDTH = 24
+_LONGEST_CELL = 32_767  # in Excel
 
 
 def csv_line(cells: Iterable[object]) -> str:
@@ -51,6 +52,8 @@ def _write_workbook(file: BinaryIO, header: Sequence[str], rows: Iterable[Iterab
     def cell_of(value: Any) -> Any:
         if not isinstance(value, str):
             return value
+        if len(value) > _LONGEST_CELL:
+            value = value[: _LONGEST_CELL - 1] + "…"
         cell = WriteOnlyCell(sheet, _NOT_IN_XML.sub("\ufffd", value) or None)
         cell.data_type = "s"
         cell.number_format = _TEXT_FORMAT  # also keeps what is typed into it later, such as 007

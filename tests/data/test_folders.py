@@ -1,12 +1,16 @@
 import logging
+import math
 import os
+import re
+import shutil
 import unicodedata
 import zipfile
 from pathlib import Path
 
 import pytest
+from PIL import Image
 
-from barkid import DataError, Layout, read_data
+from barkid import DataError, DataSet, Layout, Photo, read_data
 from barkid.data.reading import read_inputs
 from barkid.photos.sources import ZipMember
 
@@ -57,6 +61,7 @@ def test_species_and_trees_in_any_wrapping(make, wrapper):
         ("all/test/images/Oak/a.jpg", "all/train/images/Ash/b.jpg"),
         ("test/test/Oak/a.jpg", "train/train/Ash/b.jpg"),
         ("val/Oak/a.jpg", "train/Ash/b.jpg"),
+        ("eval/Oak/a.jpg", "train/Ash/b.jpg"),
         ("Oak/test/a.jpg", "Oak/train/b.jpg", "Ash/train/c.jpg"),
     ],
 )
@@ -98,9 +103,161 @@ def test_several_data_sets_share_their_species_and_keep_their_organs():
     assert facts(read_data([bark, other]), "organ") == [("bark",), ("bark",), ("flower",), (None,)]
 
 
-def test_the_trees_of_one_species_are_not_taken_for_species_unseen():
-    data = read_data(touch("t1/a.jpg", "t2/a.jpg", under="Quercus_robur"))
-    assert "If they are trees of Quercus robur" in data.notes[0]
+OAK, BEECH = "Quercus robur", "Fagus sylvatica"
+
+
+@pytest.mark.parametrize(
+    ("folders", "levels", "expected"),
+    [
+        ([f"2023/{OAK}", f"2023/{BEECH}", f"2024/{OAK}"], "other/species", {(OAK, None), (BEECH, None)}),
+        (["2023/Oak", "2024/Ash"], "other/species", {("Oak", None), ("Ash", None)}),
+        (["2023/0", "2024/1"], "other/species", {("0", None), ("1", None)}),
+        (["cam1/Drawn plated", "cam2/Dąb"], "other/species", {("Drawn plated", None), ("Dąb", None)}),
+        ([f"North/{OAK}/1", f"South/{BEECH}/2"], "other/species/tree", {(OAK, "1"), (BEECH, "2")}),
+        (["all/North/Dąb/1", "all/South/Dąb/2"], "other/other/species/tree", {("Dąb", "1"), ("Dąb", "2")}),
+        (["Quercus/robur", "Fagus/sylvatica"], "genus/species", {(OAK, None), (BEECH, None)}),
+        ([f"Quercus/{OAK}/1", "Fagus/Fagus_sylvatica/1"], "genus/species/tree", {(OAK, "1"), (BEECH, "1")}),
+        (["Quercus/robur", "Quercus/ilex"], "genus/species", {(OAK, None), ("Quercus ilex", None)}),
+        (
+            [f"Fagaceae/{OAK}", "Oleaceae/Fraxinus ornus"],
+            "other/species",
+            {(OAK, None), ("Fraxinus ornus", None)},
+        ),
+        ([f"{OAK}/1", f"{OAK}/2"], "species/tree", {(OAK, "1"), (OAK, "2")}),
+        (["Dąb/tree0", "Dąb/tree1"], "species/tree", {("Dąb", "tree0"), ("Dąb", "tree1")}),
+    ],
+)
+def test_other_levels_are_refused_with_the_option_that_reads_them(make, folders, levels, expected):
+    data = make(*(f"{folder}/a.jpg" for folder in folders))
+    with pytest.raises(DataError) as caught:
+        read_data(data)
+    assert (caught.value.code, re.search(r"--folders ([a-z/]+)", str(caught.value))[1]) == (
+        "ambiguous_folders",
+        levels,
+    )
+    assert set(facts(read_data(data, Layout(folders=levels)), "species", "tree")) == expected
+
+
+@pytest.mark.parametrize(
+    "folders",
+    [
+        ["images/Oak", "images/Ash", "masks/Oak", "masks/Ash"],
+        ["images", "masks"],
+        ["train/Oak", "unseen/Oak"],
+        ["DCIM/100APPLE", "DCIM/101APPLE"],
+        ["bark/Dąb", "bark/Buk", "leaf/Dąb", "bud/Dąb"],
+        ["2023-05-01", "2023-05-02"],
+    ],
+)
+def test_folders_that_are_no_species_are_refused(folders):
+    with pytest.raises(DataError, match="--folders"):
+        read_data(touch(*(f"{folder}/a.jpg" for folder in folders)))
+
+
+@pytest.mark.parametrize(
+    "folders",
+    [
+        ["0", "1", "2"],
+        ["0/1", "0/2", "1/1"],
+        ["1355868", "1978"],
+        ["class 1/tree a", "class 2/tree a"],
+        ["BOJ/41", "CHR/41"],
+        ["Oak/north side", "Oak/by the gate", "Ash/north side"],
+        ["Dąb/churchyard", "Buk/riverside", "Buk/A", "Dąb/A"],
+        ["Quercus/1", "Quercus/old one", "Fagus/Fagus 1", "Fagus/north"],
+        [f"{OAK}/{OAK} 1", f"{OAK}/spring", f"{BEECH}/spring"],
+        ["Oak", "Ash", "other"],
+    ],
+)
+def test_ordinary_names_are_species(folders):
+    data = touch(*(f"{folder}/a.jpg" for folder in folders), under="My photos")
+    assert set(facts(data, "species", "tree")) == {(*folder.split("/"), None)[:2] for folder in folders}
+
+
+def test_each_species_folder_can_be_named_by_itself():
+    data = [touch("tree0/a.jpg", "tree1/a.jpg", under=species) for species in (OAK, BEECH)]
+    with pytest.raises(DataError, match=r"all of Quercus robur, pass --folders tree\."):
+        read_data(data)
+    assert facts(read_data(data, Layout(folders="tree")), "species", "tree") == [
+        (species, tree) for species in (OAK, BEECH) for tree in ("tree0", "tree1")
+    ]
+
+
+def test_levels_can_join_an_id_or_name_a_source():
+    data = touch("Ann/North/Oak/1/leaf/a.jpg")
+    layout = Layout(folders="source/tree/species/tree")
+    assert facts(read_data(data, layout), "collection", "species", "tree", "organ") == [
+        ("Ann", "Oak", "North/1", "leaf")
+    ]
+    with pytest.raises(DataError, match="Did you mean 'species'"):
+        Layout(folders="other/specie")
+
+
+def test_plantnets_organs():
+    data = touch(*(f"{organ}/Oak/a.jpg" for organ in ("auto", "bark", "habit", "other")))
+    expected = [("Oak", organ) for organ in (None, "bark", "entire", None)]
+    assert facts(data, "species", "organ") == expected
+    rows = (f"{organ}/Oak/a.jpg,Oak,{organ}\n" for organ in ("auto", "bark", "habit", "other"))
+    Path("photos/m.csv").write_text("path,species,organ\n" + "".join(rows))
+    assert facts("photos/m.csv", "species", "organ") == expected
+
+
+def test_the_organ_given_wins_over_one_folders_name_and_cannot_be_several():
+    data = touch("leaf/Oak/a.jpg", "leaf/Ash/a.jpg")
+    assert facts(read_data(data, Layout(organ="bark")), "organ") == [("bark",)] * 2
+    with pytest.raises(DataError, match="several organs"):
+        read_data(touch("bark/Oak/a.jpg"), Layout(organ="bark"))
+
+
+@pytest.mark.parametrize("folders", [("images", "masks"), ("Ann", "Ben")])
+def test_a_manifest_wins_over_folders_that_name_none_of_its_species(folders):
+    touch(*(f"{folder}/a.jpg" for folder in folders))
+    Path("photos/manifest.csv").write_text(f"path,species\n{folders[0]}/a.jpg,Oak\n{folders[1]}/a.jpg,Ash\n")
+    assert facts("photos", "species") == [("Oak",), ("Ash",)]
+
+
+def test_a_sheet_to_fill_in_leaves_doubtful_species_empty():
+    data = read_data(touch("DCIM/100APPLE/a.jpg", "DCIM/101APPLE/a.jpg"), needs_species=False)
+    assert facts(data, "species") == [(None,), (None,)]
+
+
+def test_a_photo_with_no_extension_is_known_by_its_content():
+    touch("files/LICENSE")
+    for name in "20240101_camera1", "2024.01.02":
+        Image.new("RGB", (8, 8)).save(f"photos/files/{name}", "JPEG")
+    Path("field.csv").write_text("path,species\nfiles/20240101_camera1,Oak\n")
+    for folder in "photos", shutil.make_archive("photos", "zip", "photos"):
+        assert [Path(photo.name).name for photo in read_inputs([folder])] == [
+            "2024.01.02",
+            "20240101_camera1",
+        ]
+        assert read_data("field.csv", Layout(photo_folder=folder)).notes == ()
+
+
+def test_photos_made_in_memory_are_held_to_the_same_rules():
+    made = [
+        Photo("a.jpg", "a", "Red_oak", 7, "Leaves", "Training"),
+        Photo(b"", "b", "red oak", math.nan, split="val"),
+    ]
+    expected = [(Path("a.jpg"), "Red oak", "7", "leaf", "train"), (b"", "Red oak", None, None, "test")]
+    assert facts(read_data(DataSet(made)), "source", "species", "tree", "organ", "split") == expected
+    assert facts(read_data(made), "source", "species", "tree", "organ", "split") == expected
+    clean = Photo(b"", "c", "my_label")
+    assert read_data([clean]).photos == (clean,)
+
+
+@pytest.mark.parametrize(
+    ("photo", "message"),
+    [
+        *((Photo(b"", "b", species), "no species: b") for species in (None, " ", math.nan, "None")),
+        (Photo(b"", "b", "Oak", organ="brak"), "Did you mean 'bark'"),
+        (Photo(b"", "b", "Oak", split="tset"), "train or test"),
+        ("b.jpg", "not a str"),
+    ],
+)
+def test_a_wrong_photo_in_memory_is_refused(photo, message):
+    with pytest.raises(DataError, match=message):
+        read_data(DataSet((Photo(b"", "a", "Ash"), photo)))
 
 
 def test_junk_is_no_photo_and_no_species(make):

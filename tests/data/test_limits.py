@@ -9,7 +9,9 @@ import pytest
 
 from barkid.data.clef_xml import MAX_XML_BYTES
 from barkid.data.listing import MAX_DEPTH, MAX_FILES
-from barkid.data.tables import MAX_CELLS, MAX_COLUMNS, MAX_ROWS, MAX_SHEET_BYTES, MAX_UNPACKED_BYTES
+from barkid.data.records import MAX_COLUMNS
+from barkid.data.tables import MAX_CELLS, MAX_ROWS, MAX_SHEET_BYTES
+from barkid.data.workbooks import MAX_UNPACKED_BYTES, MAX_WORKBOOK_CELLS
 from barkid.data.writing import write_table
 from barkid.evaluation.clef import MAX_RUN_BYTES
 from support import run_capped, run_python
@@ -27,7 +29,7 @@ def refusal(path, call="read_data(sys.argv[1])"):
         except DataError as error:
             print(error)
     """
-    return run_capped(code, path, megabytes=800, seconds=15)
+    return run_capped(code, path, megabytes=1000, seconds=10)
 
 
 def sparse(path, size):
@@ -37,12 +39,20 @@ def sparse(path, size):
 
 
 def test_sheet_size(tmp_path):
-    assert "is over 64 MB" in refusal(sparse(tmp_path / "m.csv", 40 * MAX_SHEET_BYTES))
+    assert "is over 64 MB" in refusal(sparse(tmp_path / "m.csv", MAX_SHEET_BYTES + 1))
 
 
 @pytest.mark.parametrize(
     ("unit", "count", "message"),
-    [("a.jpg,Oak\n", MAX_ROWS, "rows"), ("a,", MAX_COLUMNS + 1, "columns"), (",", MAX_CELLS, "cells")],
+    [
+        ("a.jpg,Oak\n", MAX_ROWS, "rows"),
+        ("\n", 60_000_000, "rows"),
+        ("a,", MAX_COLUMNS + 1, "columns"),
+        ("ab,", MAX_CELLS - 9, "columns"),
+        (",", MAX_CELLS, "cells"),
+        ("ab," * 99 + "ab\n", MAX_CELLS // 100 + 2100, "cells"),
+    ],
+    ids=range(6),
 )
 def test_rows_columns_and_cells(tmp_path, unit, count, message):
     (tmp_path / "m.csv").write_text("path,species\n" + unit * count)
@@ -73,7 +83,57 @@ def test_workbook_inflation(tmp_path):
     ):
         for _ in range(MAX_UNPACKED_BYTES // 2**20):
             part.write(bytes(2**20))
-    assert "unpacks to over 128 MB" in refusal(tmp_path / "m.xlsx")
+    assert "over 128 MB unpacked" in refusal(tmp_path / "m.xlsx")
+
+
+def workbook(path, rows, shared=""):
+    """A workbook whose one tab has this XML."""
+    write_table(file := io.BytesIO(), ".xlsx", ["path", "species"], [])
+    parts = {
+        "xl/worksheets/sheet1.xml": f"<worksheet><sheetData>{rows}</sheetData></worksheet>",
+        "xl/sharedStrings.xml": f"<sst><si><t>{shared}</t></si></sst>",
+    }
+    with (
+        zipfile.ZipFile(file) as old,
+        zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as new,
+    ):
+        for name in {*old.namelist(), *parts}:
+            new.writestr(name, parts.get(name) or old.read(name))
+    return path
+
+
+CELL = "<c><v>1</v></c>"
+
+
+@pytest.mark.parametrize(
+    ("row", "times", "message"),
+    [
+        (lambda: CELL * 8_000_000, 1, "4,000,000 cells"),
+        (lambda: CELL * (MAX_COLUMNS + 1), 1, "16,384 columns"),
+        (
+            lambda: '<c r="A1"><v>1</v></c><c r="XFD1048576"><v>1</v></c>',
+            1,
+            "1,048,576 rows of 16,384 columns",
+        ),
+        (lambda: CELL * 100, MAX_WORKBOOK_CELLS // 100 + 1, "4,000,000 cells"),
+        (lambda: CELL, MAX_ROWS + 1, "250,000 rows"),
+        (lambda: '<c t="s"><v>0</v></c>', 100_000, "128 MB unpacked"),
+    ],
+    ids=["one long row", "wide", "two far cells", "full", "long", "one text many times"],
+)
+def test_workbook_cells(tmp_path, row, times, message):
+    assert message in refusal(workbook(tmp_path / "m.xlsx", f"<row>{row()}</row>" * times, "x" * 30_000))
+
+
+def test_the_fullest_csv_file_is_read_within_the_cap_on_memory(tmp_path):
+    (tmp_path / "a.jpg").touch()
+    (tmp_path / "m.csv").write_text("path,species" + ",x" * 998 + ("\na.jpg,Oak" + ",12" * 998) * 19_999)
+    assert refusal(tmp_path / "m.csv", "print(len(read_data(sys.argv[1]).photos))").strip() == "19999"
+
+
+def test_the_header_is_in_the_first_50_rows(tmp_path):
+    (tmp_path / "m.csv").write_text("Title\n" * 50 + "path,species\na.jpg,Oak\n")
+    assert "No column is headed 'path'" in refusal(tmp_path / "m.csv")
 
 
 def test_zip_members(tmp_path):
@@ -96,7 +156,7 @@ def test_folder_depth(tmp_path):
 
 def test_xml_size(tmp_path):
     (tmp_path / "1.jpg").touch()
-    sparse(tmp_path / "1.xml", 2000 * MAX_XML_BYTES)
+    sparse(tmp_path / "1.xml", MAX_XML_BYTES + 1)
     assert "1.xml is over 1 MB" in refusal(tmp_path)
 
 

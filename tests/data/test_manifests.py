@@ -1,6 +1,7 @@
 import csv
 import io
 import unicodedata
+import zipfile
 from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
@@ -53,6 +54,16 @@ def as_workbook(*tabs):
     return file.getvalue()
 
 
+def rewritten(workbook, *changes):
+    with zipfile.ZipFile(io.BytesIO(workbook)) as old, zipfile.ZipFile(file := io.BytesIO(), "w") as new:
+        for part in old.namelist():
+            xml = old.read(part).decode()
+            for before, after in changes:
+                xml = xml.replace(before, after)
+            new.writestr(part, xml)
+    return file.getvalue()
+
+
 def saved(content, name="m.csv"):
     Path(name).write_bytes(content.encode() if isinstance(content, str) else content)
     return name
@@ -87,6 +98,14 @@ SAVED_AS = {
     "no extensions": as_csv().replace(".jpg", ""),
     "other spellings": as_csv().replace("Quercus robur,7", "quercus_robur ,7"),
     "workbook": as_workbook(ROWS),
+    "workbook with an empty fill": rewritten(as_workbook(ROWS), ("<fill><patternFill /></fill>", "<fill/>")),
+    "workbook with returns": rewritten(as_workbook(ROWS), ("robur", "robur_x000D_\n")),
+    "strict workbook": rewritten(
+        as_workbook(ROWS),
+        ("schemas.openxmlformats.org/spreadsheetml/2006", "purl.oclc.org/ooxml/spreadsheetml"),
+        ("schemas.openxmlformats.org/officeDocument/2006", "purl.oclc.org/ooxml/officeDocument"),
+    ),
+    "workbook away from the corner": as_workbook([[], [], *([None, None, *row] for row in ROWS)]),
     "workbook with a title and tabs": as_workbook([["How to use"]], [["Survey"], [], *ROWS]),
 }
 
@@ -102,6 +121,66 @@ def test_the_same_however_it_was_saved(form):
 def test_a_cell_may_have_several_lines():
     (photo,) = read_data(saved(as_csv([["path", "species", "note"], ["p/a.jpg", "Oak", 'a\r\n"b"']]))).photos
     assert photo.extra == {"note": 'a\r\n"b"'}
+
+
+def test_a_cell_may_be_long():
+    outline = ",".join(["400000.0000 5400000.0000"] * 6000)
+    (photo,) = read_data(saved(as_csv([["WKT", "path", "species"], [outline, "p/a.jpg", "Oak"]]))).photos
+    assert (photo.extra["WKT"], csv.field_size_limit()) == (outline, 131_072)
+
+
+@pytest.mark.parametrize("remarks", [['"leaning', "sound", 'girth 12"'], ["sound", '"', '"']])
+@pytest.mark.parametrize("form", ["{path}\tOak\t{remark}", "{remark}\t{path}\tOak", "{path},{remark},Oak"])
+def test_two_stray_quotation_marks_swallow_no_rows(form, remarks):
+    rows = [form.format(path=f"p/{name}", remark=remark) for name, remark in zip("azé", remarks, strict=True)]
+    header = form.format(path="path", remark="remark").replace("Oak", "species")
+    with pytest.raises(DataError, match="quotation mark swallows the row of p/"):
+        read_data(saved("\n".join([header, *rows])))
+
+
+@pytest.mark.parametrize("mark", ['"', "″", "ditto", "#REF!"])
+def test_a_ditto_mark_is_no_species(mark):
+    with pytest.raises(DataError, match="Row 3: the species is"):
+        read_data(saved(as_workbook([["path", "species"], ["p/a.jpg", "Oak"], ["p/z.jpg", mark]]), "m.xlsx"))
+
+
+def test_a_genus_column_completes_the_epithets():
+    names = ["Quercus,alba", "Abies,alba", "Tilia,× europaea", "Abies,Abies alba", "Fagus,Beech", ",Oak"]
+    sheet = saved("path,Genus,Species\n" + "".join(f"p/a.jpg,{name}\n" for name in names))
+    expected = ["Quercus alba", "Abies alba", "Tilia × europaea", "Abies alba", "Beech", "Oak"]
+    assert [photo.species for photo in read_data(sheet).photos] == expected
+
+
+@pytest.mark.parametrize(
+    ("second", "message"), [("Abies,Alba", "species=genus,species"), (",robur", "no genus")]
+)
+def test_a_doubtful_epithet_is_refused(second, message):
+    with pytest.raises(DataError, match=message):
+        read_data(saved(f"path,Genus,Species\np/a.jpg,Quercus,Alba\np/z.jpg,{second}\n"))
+
+
+@pytest.mark.parametrize(
+    "cell",
+    [
+        "got/1/a b.jpg | got/2/a b.jpg",
+        "https://example.org/photos/1/a%20b.jpg?1500000000|https://example.org/photos/2/a%20b.jpg#top",
+    ],
+)
+def test_lists_and_urls_as_darwin_core_has_them(cell):
+    touch("got/1/a b.jpg", "got/2/a b.jpg")
+    data = read_data(saved(f"path,species\n{cell},Oak\n"), Layout(photo_folder="got"))
+    assert [photo.source for photo in data.photos] == [Path("got/1/a b.jpg"), Path("got/2/a b.jpg")]
+
+
+@pytest.mark.parametrize(
+    "cells", [("100CAM/a.jpg", "101CAM/a.jpg"), ("http://example.org/a?id=1", "http://example.org/a?id=2")]
+)
+def test_two_different_paths_do_not_get_one_file(cells):
+    with pytest.raises(DataError, match="both lead to"):
+        read_inputs([saved("\n".join(["path", *cells]))], Layout(photo_folder="p"))
+    assert (
+        len(list(read_inputs([saved("path\n100CAM/a.jpg\nD:/100cam/A\na\n")], Layout(photo_folder="p")))) == 3
+    )
 
 
 def test_the_source_column_is_the_collection():
@@ -151,7 +230,10 @@ def test_a_workbook_gives_ids_as_shown_and_its_own_cells_back():
     first, second = data.photos
     assert (first.species, first.tree, second.tree, first.extra) == ("12", "007", "7", {"Day": "2024-05-13"})
     assert first.row.headings == ("path", "species", "tree", "Day", "")
-    assert (first.row.cells, second.row.cells[3:]) == (("p/a.jpg", 12, "007", day, None), (1.5, "remark"))
+    assert (first.row.cells, second.row.cells[3:]) == (
+        ("p/a.jpg", 12, "007", day.date(), None),
+        (1.5, "remark"),
+    )
     assert "Only the tab" in data.notes[0]
 
 

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from barkid import read_data
+from barkid import Result, read_data, read_inputs, write_results
 from barkid.data.writing import csv_line, unguarded, write_table
 from support import cli
 
@@ -37,6 +37,32 @@ def test_a_workbook_keeps_text_as_text():
         *((text, "s") for text in ("=A1", "=1+1", "007", "#N/A", "a\ufffd\ufffd")),
         (0.5, "n"),
     ]
+
+
+@pytest.mark.parametrize(
+    ("heading", "texts", "cells"),
+    [
+        ("girth", ["12", "-1.5", "NA"], [12, -1.5, "NA"]),
+        ("girth", ["1,5", "1,234"], [1.5, 1.234]),
+        *(
+            ("girth", texts, texts)
+            for texts in (
+                ["007", "12"],
+                ["1.234", "12"],
+                ["1.1", "1.10"],
+                ["1E5"],
+                ["1" * 16],
+                ["1,5", "2.5"],
+            )
+        ),
+        ("tree", ["7"], ["7"]),
+    ],
+)
+def test_a_csv_files_numbers_are_numbers_in_a_workbook(tmp_path, heading, texts, cells):
+    (tmp_path / "in.csv").write_text(f"{heading};path\n" + "".join(f"{text};a.jpg\n" for text in texts))
+    photos = list(read_inputs([tmp_path / "in.csv"]))
+    write_results(photos, [Result(photos=("a.jpg",), status="error")] * len(photos), tmp_path / "out.xlsx")
+    assert [cell.value for cell in openpyxl.load_workbook(tmp_path / "out.xlsx").active["A"][1:]] == cells
 
 
 @pytest.fixture
