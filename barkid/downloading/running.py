@@ -15,9 +15,9 @@ from barkid.downloading.exports import Offer, read_export
 from barkid.downloading.folder import Folder
 from barkid.errors import DataError, PhotoError
 from barkid.files import StrPath
-from barkid.parallel import Progress
 from barkid.photos.formats import format_of
 from barkid.photos.loader import decode
+from barkid.runtime.pool import Progress
 
 log = logging.getLogger("barkid")
 
