@@ -5,7 +5,6 @@ import os
 from collections import deque
 from collections.abc import Iterable, Iterator, Mapping, Sequence, Sized
 from contextlib import closing
-from difflib import get_close_matches
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
@@ -13,9 +12,8 @@ from pathlib import Path
 import attrs
 
 from barkid.contracts.features import State
-from barkid.data.names import species_key
 from barkid.data.records import Photo
-from barkid.errors import BarkidError, ModelError, PhotoError, suggest
+from barkid.errors import BarkidError, ModelError, PhotoError
 from barkid.files import StrPath, replacing
 from barkid.inputs import TreeInput, as_photos
 from barkid.modelfile.container import is_container
@@ -33,13 +31,12 @@ from barkid.recipes.registry import Registry, default_registry
 from barkid.runtime.context import RunContext, get_executor
 from barkid.runtime.executors import Executor
 from barkid.runtime.pool import Pool, Progress
+from barkid.taxa.lookup import Taxa
+from barkid.taxa.restricting import allowed_species
 
 Outcome = PhotoPrediction | Failure
 
 READY_MODEL = "europe-trees"
-
-_SLIP_OF_THE_FINGER = 0.94
-_MOST_TYPED = 20  # a longer list is a flora, in which near names are other species
 
 
 @attrs.frozen(eq=False, repr=False)
@@ -186,24 +183,10 @@ class Model:
     def _context(self) -> RunContext:
         return RunContext(self.recipe.registry)
 
-    def _allowed(self, species: Iterable[str] | None, top_k: int) -> set[str] | None:
+    def _allowed(self, species: Iterable[str] | None, top_k: int) -> frozenset[str] | None:
         if top_k < 1:
             raise ModelError(f"top_k must be at least 1, not {top_k}.")
-        if species is None:
-            return None
-        wanted = species.split(",") if isinstance(species, str) else list(species)
-        keys = set(map(species_key, wanted))
-        allowed = {name for name in self.species if species_key(name) in keys}
-        spellings = {species_key(name): name for name in self.species}
-        for name in wanted if len(wanted) <= _MOST_TYPED else ():
-            # Dropping a misspelled species would hand its confidence to the others.
-            near = get_close_matches(species_key(name), spellings, n=1, cutoff=_SLIP_OF_THE_FINGER)
-            if near and near[0] not in keys:
-                raise ModelError(f"The model does not know {name!r}. Did you mean {spellings[near[0]]!r}?")
-        if not allowed:
-            offer = suggest(wanted[0], self.species) if wanted else "The list is empty."
-            raise ModelError(f"The model knows none of the listed species. {offer}")
-        return allowed
+        return allowed_species(species, self.species, Taxa())
 
     def save(self, path: StrPath, *, bundle: bool = False) -> None:
         """Write the model file, whole or not at all. `bundle` puts a deep recipe's weights in it."""

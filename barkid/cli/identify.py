@@ -154,9 +154,10 @@ def _with_organs(photos: Iterable["Photo"], organs: Sequence[str], count: int) -
 
 
 def _species_list(given: Sequence[str], model: "Model") -> list[str]:
-    from barkid.data.names import species_key
     from barkid.data.problems import some
     from barkid.data.species_lists import read_species_list
+    from barkid.taxa.lookup import Taxa
+    from barkid.taxa.restricting import restrict
 
     names = []
     for item in given:
@@ -165,11 +166,10 @@ def _species_list(given: Sequence[str], model: "Model") -> list[str]:
         ):
             names += read_species_list(Path(item))
         else:
-            names += filter(None, map(str.strip, item.split(",")))
+            names += [item] if item.strip(", ") else []
     if not names:
         raise DataError("--species lists no species.")
-    known = set(map(species_key, model.species))
-    if absent := [name for name in names if species_key(name) not in known]:
+    if absent := restrict(names, model.species, Taxa()).absent:
         note(f"The model does not know {len(absent)} of the listed species: {some(absent)}.")
     return names
 

@@ -17,7 +17,7 @@ from barkid.taxa.table import Entry, languages_of, names_in, shipped
 class Taxa:
     """The shipped table, under a user's `own` entries. Names may have any spelling, authority or synonym."""
 
-    own: tuple[Entry, ...] = ()
+    own: tuple[Entry, ...] = attrs.field(default=(), hash=False)
 
     def genus(self, name: str) -> str | None:
         """The genus that a name states, or None where it is no Latin name, as "Red oak" is none."""
@@ -35,13 +35,23 @@ class Taxa:
         """The usual name of a species, genus or family, as it is written within a sentence."""
         return next((names[0] for entry in self._entries(name) if (names := names_in(entry, lang))), None)
 
+    def names_of(self, name: str) -> list[str]:
+        """A name, and all the others of its taxon: Latin and common, in every language."""
+        others = (
+            other
+            for entry in self._entries(name)
+            for column in ("name", "synonyms", *languages_of(entry))
+            for other in names_in(entry, column)
+        )
+        return list(dict.fromkeys([name, *others]))
+
     def lineage(self, name: str) -> tuple[str, ...]:
         """A key that is equal for all names of one taxon; and below a species, that of the species too."""
         return _lineage(self._own_name(name))
 
     def called(self, common_name: str) -> list[str]:
         """The taxa that go by a common name, in any language. A user's names hide the shipped ones."""
-        key = _common_key(common_name)
+        key = common_key(common_name)
         return list(self._own_by_common_name.get(key) or _shipped_by_common_name().get(key, {}))
 
     def knows(self, name: str) -> bool:
@@ -116,7 +126,7 @@ def _shipped_by_key() -> dict[str, Entry]:
     return found
 
 
-def _common_key(name: str) -> str:
+def common_key(name: str) -> str:
     """Without case, accents, hyphens and spaces: `Stiel-Eiche` is `Stieleiche`, and `chêne` is `chene`."""
     return re.sub(r"[\s_'’.\u2010-\u2014\u0300-\u036f-]", "", unicodedata.normalize("NFKD", name.casefold()))
 
@@ -126,7 +136,7 @@ def _by_common_name(entries: Iterable[Entry]) -> dict[str, dict[str, None]]:
     for entry in entries:
         for lang in languages_of(entry):
             for name in names_in(entry, lang):
-                found[_common_key(name)][entry["name"]] = None
+                found[common_key(name)][entry["name"]] = None
     return dict(found)
 
 
