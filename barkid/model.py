@@ -1,19 +1,15 @@
 """A trained model, as users hold it."""
 
 import io
-import os
-from collections import deque
-from collections.abc import Iterable, Iterator, Mapping, Sequence, Sized
-from contextlib import closing
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
-from itertools import islice
 from pathlib import Path
 
 import attrs
 
 from barkid.contracts.features import State
 from barkid.data.records import Photo
-from barkid.errors import BarkidError, ModelError, PhotoError
+from barkid.errors import BarkidError, ModelError
 from barkid.files import StrPath, replacing
 from barkid.inputs import TreeInput, as_photos
 from barkid.modelfile.container import is_container
@@ -28,9 +24,9 @@ from barkid.pipeline.results import Result
 from barkid.pipeline.routing import chains_for
 from barkid.recipes.recipe import Recipe
 from barkid.recipes.registry import Registry, default_registry
-from barkid.runtime.context import RunContext, get_executor
-from barkid.runtime.executors import Executor
+from barkid.runtime.context import RunContext
 from barkid.runtime.pool import Pool, Progress
+from barkid.streaming import predict_trees
 from barkid.taxa.lookup import Taxa
 from barkid.taxa.restricting import allowed_species
 
@@ -122,49 +118,16 @@ class Model:
         species: Iterable[str] | None = None,
         top_k: int = 5,
         workers: int | None = None,
-        scheduler: str = "threads",
+        scheduler: str = "processes",
         progress: Progress | None = None,
     ) -> Iterator[Result]:
         """`identify` for each item, as a stream in the same order. What cannot be read gets the status `error`.
 
-        `scheduler` is "threads", "processes", which is quicker on long runs, or the address of a Dask scheduler.
+        `scheduler` is "processes", which only a long run starts, "threads", or the address of a Dask scheduler.
         """
         allowed, pool = self._allowed(species, top_k), Pool.of(workers, progress)
-        if isinstance(items, str | bytes | os.PathLike):
-            raise PhotoError("identify_many takes an iterable of photos. For one photo, call identify.")
-        count = len(items) if isinstance(items, Sized) else None
-
-        def stream() -> Iterator[Result]:
-            with closing(get_executor(scheduler, pool, self.recipe.registry)) as executor:
-                for outcomes in self._predict_trees(
-                    (as_photos(item, organs) for item in items), executor, count
-                ):
-                    yield aggregate(outcomes, self.organs, self.combinations, top_k, allowed)
-
-        return pool.track("Identifying", stream(), count)
-
-    def _predict_trees(
-        self, trees: Iterable[list[Photo]], executor: Executor, count: int | None
-    ) -> Iterator[list[Outcome]]:
-        sizes: deque[int] = (
-            deque()
-        )  # of the trees that the workers have been given and that are not yet answered
-
-        def photos() -> Iterator[Photo]:
-            for tree in trees:
-                sizes.append(len(tree))
-                yield from tree
-
-        step = max(
-            b.descriptor.batch_size for chain in self.recipe.chains.values() for b in chain.features.values()
-        )
-        remaining = photos()
-        batches = executor.map(
-            self.try_predict, iter(lambda: list(islice(remaining, step)), []), (count or 0) // step
-        )
-        outcomes = (outcome for batch in batches for outcome in batch)
-        for first in outcomes:
-            yield [first, *islice(outcomes, sizes.popleft() - 1)]
+        trees = predict_trees(self.try_predict, self.recipe, items, organs, scheduler, pool)
+        return (aggregate(outcomes, self.organs, self.combinations, top_k, allowed) for outcomes in trees)
 
     def _route(
         self, photos: Sequence[Photo | LoadedPhoto], records: Sequence[Photo], context: RunContext
