@@ -50,6 +50,10 @@ force_option = click.option(
     help="Replace a file that was edited, or that barkid did not write.",
 )
 
+lang_option = click.option(
+    "--lang", metavar="CODE", help="The language of common names: en, fr, de or es.  [default: your locale's]"
+)
+
 set_option = click.option(
     "--set",
     "overrides",

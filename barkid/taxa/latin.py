@@ -10,6 +10,11 @@ _CULTIVAR = re.compile("(?:^|(?<= ))['\"\u2018“„].*")
 _WORD = re.compile(r"[a-zë]{2,}(?:-[a-z]+)*", re.IGNORECASE)
 _AUTHOR_OR_YEAR = re.compile(r"&|[12]\d{3}|d['’].+")
 _IN_AUTHORITIES = {"ex", "et", "al", "in", "de", "du", "van", "von", "der", "fil", "hort", "auct", "emend"}
+# Authors of trees' names who are written in full. Any other word with a capital may be the user's own.
+_AUTHORS = re.compile(
+    r"\b(?:L|Aiton|Arnold|Blume|Carri[eè]re|Chaix|Crantz|Dode|Douglas|Franco|Koehne|Kuntze|Link|Linnaeus|Loudon"
+    r"|Makino|Marshall|Miller|Moench|Nakai|Pierre|Rehder|Roth|Schott|Siebold|Spach|Sweet|Swingle|Walter)\b"
+)
 _RANKS = {"subsp", "ssp", "var", "subvar", "f", "forma", "cv"}
 _ANY_SPECIES = {"sp", "spp", "spec", "species"}
 
@@ -49,6 +54,17 @@ def parse(name: str) -> LatinName:
     below = [word for word in rest if not _is_rank_or_author(word, text.isupper())]
     below += re.findall(r"\w+", cultivar[0]) if cultivar else []
     return LatinName(genus.lower(), epithet.lower(), tuple(word.lower() for word in below))
+
+
+def is_only_a_name(name: str) -> bool:
+    """Whether all that `parse` leaves out is ranks and authorities, and no remark such as `(young)` or `2024`."""
+    latin = parse(name)
+    parsed = {latin.genus, latin.epithet, *latin.below, *_RANKS, *_ANY_SPECIES, "x"}
+    words = re.findall(r"[\w-]+\.?", tidy(name))
+    rest = [word for word in words if word.lower().rstrip(".") not in parsed]
+    authors = [word for word in rest if word.rstrip(".") not in _IN_AUTHORITIES | {"d"}]
+    plain = all(word[0].isupper() or re.fullmatch(r"1[789]\d\d", word) for word in authors)
+    return not rest or (plain and any("." in word or _AUTHORS.match(word) for word in authors))
 
 
 def _without_hybrid_sign(words: list[str]) -> list[str]:

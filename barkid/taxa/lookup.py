@@ -12,12 +12,24 @@ from barkid.data.names import species_key
 from barkid.taxa.latin import LatinName, parse
 from barkid.taxa.table import Entry, languages_of, names_in, shipped
 
+_SINGLE = ("name", "family")
+
 
 @attrs.frozen(slots=False)
 class Taxa:
     """The shipped table, under a user's `own` entries. Names may have any spelling, authority or synonym."""
 
     own: tuple[Entry, ...] = attrs.field(default=(), hash=False)
+
+    def __or__(self, other: "Taxa") -> "Taxa":
+        """The own entries of both, as one for each taxon. Where both have a name, the other's is the usual one."""
+        merged: dict[str, dict[str, str]] = {}
+        for entry in (*other.own, *self.own):
+            both = merged.setdefault(other.lineage(entry["name"])[0], {})
+            for column in entry:
+                names = dict.fromkeys(names_in(both, column) + names_in(entry, column))
+                both[column] = both.get(column, entry[column]) if column in _SINGLE else "|".join(names)
+        return Taxa(tuple(merged.values()))
 
     def genus(self, name: str) -> str | None:
         """The genus that a name states, or None where it is no Latin name, as "Red oak" is none."""
@@ -34,6 +46,11 @@ class Taxa:
     def common_name(self, name: str, lang: str = "en") -> str | None:
         """The usual name of a species, genus or family, as it is written within a sentence."""
         return next((names[0] for entry in self._entries(name) if (names := names_in(entry, lang))), None)
+
+    def shown(self, name: str, lang: str = "en") -> str:
+        """`Quercus robur (English oak)`, or the name alone if it has no other."""
+        common = self.common_name(name, lang)
+        return f"{name} ({common})" if common and common_key(common) != common_key(name) else name
 
     def names_of(self, name: str) -> list[str]:
         """A name, and all the others of its taxon: Latin and common, in every language."""
@@ -58,7 +75,15 @@ class Taxa:
         """Whether the table has a taxon of this Latin or common name."""
         return bool(self._entries(name) or self.called(name))
 
-    @property
+    def is_own(self, name: str) -> bool:
+        """Whether the user's entries have this name or synonym."""
+        return _lineage(name)[0] in self._own_by_key
+
+    def is_group(self, name: str) -> bool:
+        """Whether a name is that of a whole genus or family."""
+        return name.lower().endswith("aceae") or self.genus(name) == name
+
+    @cached_property
     def languages(self) -> list[str]:
         return list(
             dict.fromkeys(lang for entry in (shipped()[0], *self.own) for lang in languages_of(entry))
