@@ -4,6 +4,7 @@ from .contracts.components import Component as Component
 from .contracts.components import Descriptor as Descriptor
 from .contracts.components import Encoder as Encoder
 from .contracts.components import Fusion as Fusion
+from .contracts.components import Lookup as Lookup
 from .contracts.components import Segmenter as Segmenter
 from .contracts.features import Array as Array
 from .contracts.features import Description as Description

@@ -11,9 +11,11 @@ import numpy as np
 
 from barkid.conformance.trials import USUAL, Trial, arrays_of, describe, textured_oval, trials_for
 from barkid.contracts.components import KINDS, Component, Descriptor, Encoder, Segmenter
+from barkid.contracts.declarations import mistakes
 from barkid.contracts.features import Array, LocalSet, State, as_feature
 from barkid.modelfile.container import read_container, write_container
 from barkid.pipeline.checked import checked_state
+from barkid.recipes.file_parameters import located, pin, recorded
 from barkid.recipes.loose import register
 from barkid.recipes.parameters import Builder, as_table, components_in, replace_components
 from barkid.recipes.registry import Registry, default_registry
@@ -32,14 +34,14 @@ class Breach:
 
 def breaches(component: Component | type[Component], *, registry: Registry | None = None) -> list[Breach]:
     """Every way in which a component breaks its contract. A class is checked with its default parameters."""
+    cls = component if isinstance(component, type) else type(component)
+    if found := [Breach("is declared rightly", each) for each in mistakes(cls, cls.kind)]:
+        return found
     try:
-        ready = replace_components(
-            component() if isinstance(component, type) else component, lambda c: c.pinned()
-        )
+        ready = replace_components(component() if isinstance(component, type) else component, pin)
         trials = trials_for(ready)
     except Exception as error:
         return [Breach("can be built", f"{type(error).__name__}: {error}")]
-    found = []
     for rule, check in _checks(ready, trials, registry or default_registry()):
         try:
             detail = check()
@@ -78,7 +80,7 @@ def _checks(
             )
         if isinstance(component, Encoder) and not component.supervised:
             yield "declares that it looks at labels", partial(_uses_labels, outputs[usual], component, usual)
-    if isinstance(component, Descriptor):
+    if trials and isinstance(component, Descriptor):
         lengths = {arrays[0].shape[1] for arrays in outputs.values()}
         yield "has a fixed length", lambda: f"it gave {sorted(lengths)} values" if len(lengths) > 1 else None
         yield "honours the mask", partial(_sees_past_the_mask, component)
@@ -159,11 +161,14 @@ def _saved_and_loaded(registry: Registry, component: Component, state: State) ->
         own.component(cls.kind, f"checked-{id(cls)}")
     portable, bundled = component.export(False)
     builder = Builder(own)
-    rebuilt = builder.component(KINDS[component.kind], json.loads(json.dumps(as_table(portable, own))), "")
+    table, files = recorded(as_table(portable, own), portable, bundle=True)
+    rebuilt = builder.component(
+        KINDS[component.kind], located(json.loads(json.dumps(table)), files, "It"), ""
+    )
     if rebuilt is None:
         raise ValueError("; ".join(builder.problems))
     write_container(file := io.BytesIO(), {}, {"state": checked_state(state), "bundled": bundled})
     file.seek(0)
     _, states = read_container(file, "its state")
     restored = rebuilt.restore(states["bundled"]) if bundled else rebuilt
-    return replace_components(restored, lambda each: each.pinned()), states.get("state", {})
+    return replace_components(restored, pin), states.get("state", {})

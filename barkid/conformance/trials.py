@@ -6,7 +6,7 @@ from typing import Any
 import attrs
 import numpy as np
 
-from barkid.contracts.components import Classifier, Component, Descriptor, Encoder, Fusion, Segmenter
+from barkid.contracts.components import Classifier, Component, Descriptor, Encoder, Fusion, Lookup, Segmenter
 from barkid.contracts.features import Array, Form, Image, LocalSet, Mask, State, Vectors
 from barkid.contracts.learning import Labelled, Stream
 from barkid.drawing import SPECIES, draw_bark
@@ -33,6 +33,8 @@ class Trial:
 
 
 def trials_for(component: Component) -> list[Trial]:
+    if isinstance(component, Lookup):
+        return []  # it knows no drawn photo
     if isinstance(component, Segmenter | Descriptor):
         run = _segment if isinstance(component, Segmenter) else describe
         return [Trial(name, run, make) for name, make in _IMAGES.items()]

@@ -13,11 +13,15 @@ import attrs
 
 from barkid.contracts.features import Array, Description, Form, Image, Mask, State
 from barkid.contracts.learning import Labelled, Stream
+from barkid.contracts.pinned_files import PinnedFile
 
 
 @attrs.frozen(kw_only=True)
 class Component:
-    """What the five kinds share. A field whose name starts with `_` is no parameter."""
+    """What the five kinds share. A field whose name starts with `_` is no parameter.
+
+    A parameter that names a file is fingerprinted, and bundled in model files, with no help from the component.
+    """
 
     kind: ClassVar[str]
 
@@ -28,6 +32,13 @@ class Component:
 
     saveable: ClassVar[bool] = True
     """False if what it learns cannot be put in arrays. It then serves `evaluate` and `tune`, but no model file."""
+
+    _files: tuple[PinnedFile, ...] = attrs.field(default=(), alias="_files", eq=False, repr=False)
+
+    @property
+    def pinned_files(self) -> tuple[PinnedFile, ...]:
+        """The files that its parameters name, once its recipe is pinned."""
+        return getattr(self, "_files", ())  # which a class with an __init__ of its own never sets
 
     @property
     def light(self) -> bool:
@@ -99,6 +110,18 @@ class Descriptor(Component, ABC):
 
     def describe_batch(self, images: Sequence[Image], masks: Sequence[Mask]) -> list[Description]:
         return [self.describe(image, mask) for image, mask in zip(images, masks, strict=True)]
+
+
+@attrs.frozen(kw_only=True)
+class Lookup(Descriptor, ABC):
+    """A descriptor that knows a photo by its name, not its pixels. Augmented views get their photo's vector."""
+
+    @abstractmethod
+    def look_up(self, photo: str) -> Description:
+        """What `describe` would give, for the photo of this name: as a rule its path. It is never cached."""
+
+    def describe(self, image: Image, mask: Mask) -> Description:
+        raise TypeError("it looks photos up by name, so it cannot describe pixels")
 
 
 @attrs.frozen(kw_only=True)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from itertools import combinations
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO
 
 import attrs
@@ -17,6 +18,7 @@ from barkid.pipeline.combining import Combination
 from barkid.pipeline.featurizer import Featurizer
 from barkid.pipeline.organ import OrganModel
 from barkid.pipeline.provenance import Provenance
+from barkid.recipes.file_parameters import located, recorded
 from barkid.recipes.parameters import components_in, replace_components
 from barkid.recipes.parsing import parse_recipe
 from barkid.recipes.recipe import Chain, Recipe
@@ -26,6 +28,7 @@ if TYPE_CHECKING:
     from barkid.model import Model
 
 _EXTRAS = "extras/"
+_FILES = "files"
 
 
 @attrs.frozen
@@ -88,6 +91,7 @@ def write_model(model: "Model", file: BinaryIO, *, bundle: bool = False) -> None
         return portable
 
     recipe = replace_components(model.recipe, export)
+    table, states[_FILES] = recorded(recipe.table(), recipe, bundle)
     entries = [(registry.entry(component), component.version) for component in components_in(recipe)]
     for organs, combination in model.combinations.items():
         states[f"combinations/{'+'.join(organs)}/fusion"] = combination.state
@@ -97,7 +101,7 @@ def write_model(model: "Model", file: BinaryIO, *, bundle: bool = False) -> None
     states.update({f"{_EXTRAS}{name}": state for name, state in model.extras.items()})
     manifest = _Manifest(
         name=recipe.name,
-        recipe=recipe.table(),
+        recipe=table,
         components=tuple(
             dict.fromkeys(_Needed(e.kind, e.name, version, e.package) for e, version in entries)
         ),
@@ -133,7 +137,8 @@ def read_model(file: BinaryIO, name: str, registry: Registry) -> dict[str, Any]:
         manifest = cattrs.Converter(detailed_validation=False).structure(table, _Manifest)
         for needed in manifest.components:
             _require(needed, name, registry)
-        recipe = _restored(parse_recipe(manifest.recipe, manifest.name, registry), manifest.bundled, states)
+        found = located(manifest.recipe, states.get(_FILES, {}), name, (Path(name).parent, Path()))
+        recipe = _restored(parse_recipe(found, manifest.name, registry), manifest.bundled, states)
         models = {
             key: _organ_model(chain, manifest.experts[key], f"experts/{key}", states)
             for key, chain in recipe.chains.items()

@@ -9,7 +9,7 @@ from typing import Any, cast
 import attrs
 import numpy as np
 
-from barkid.contracts.components import Component, Segmenter
+from barkid.contracts.components import Component, Lookup, Segmenter
 from barkid.contracts.features import Array, Feature, LocalSet, Mask, Vectors
 from barkid.data.records import Photo
 from barkid.errors import PhotoError
@@ -163,6 +163,9 @@ class LoadedPhoto:
 def describe(rows: Sequence[tuple[LoadedPhoto, View | None]], branch: Branch) -> Iterator[Described]:
     """Run a branch's descriptor on photos or views of them, in the batches that it likes."""
     descriptor = branch.descriptor
+    if isinstance(descriptor, Lookup):
+        yield from (_looked_up(descriptor, loaded.photo) for loaded, _ in rows)
+        return
     for start in range(0, len(rows), descriptor.batch_size):
         batch = rows[start : start + descriptor.batch_size]
         key = batch[0][0].context.description_key(branch)
@@ -184,6 +187,13 @@ def describe(rows: Sequence[tuple[LoadedPhoto, View | None]], branch: Branch) ->
         for photo, view in batch:
             described = cast(Described, found[photo, view])
             yield described if view else photo._described.setdefault(key, described)
+
+
+def _looked_up(descriptor: Lookup, photo: Photo) -> Described:
+    with blaming(descriptor, [photo.name]):
+        return Described(
+            checked_feature(descriptor.look_up(photo.name), descriptor.gives, 1), np.zeros(2, bool)
+        )
 
 
 @contextmanager

@@ -13,6 +13,7 @@ from typing import TypeVar
 import attrs
 
 from barkid.contracts.components import Component
+from barkid.contracts.declarations import mistakes
 from barkid.errors import PluginError
 from barkid.files import StrPath
 from barkid.recipes.registry import THIS_PROGRAM, Entry, Registry, default_registry
@@ -75,6 +76,8 @@ def register_file(path: StrPath, *, registry: Registry | None = None) -> None:
         if not defined and not any(name.startswith("barkid_") for name, _ in inspect.getmembers(module)):
             raise PluginError(f"{path} defines no component. Subclass barkid.Descriptor, say.")
         for cls in defined:
+            if cls.__subclasses__() and any(mistakes(cls, cls.kind)):
+                continue  # a base that the file's components share
             registry.add(Entry(cls.kind, _name_of(cls), cls, path.name, loose=True))
     _raise_new_problems(registry, before)
 

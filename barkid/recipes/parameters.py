@@ -1,9 +1,11 @@
 """Build typed, validated objects from a recipe's tables, and turn them back into tables."""
 
 import math
+import os
 import types
 import typing
 from collections.abc import Callable, Iterator, Mapping
+from pathlib import Path, PurePath
 from typing import Any, Literal, TypeVar
 
 import attrs
@@ -26,6 +28,10 @@ def _strictly(value: Any, wanted: type) -> Any:
     if type(value) is not wanted or (isinstance(value, float) and not math.isfinite(value)):
         raise ValueError
     return value
+
+
+def _path(value: Any, _hint: Any) -> Path:
+    return Path(value).expanduser()
 
 
 def _first_that_fits(value: Any, union: Any) -> Any:
@@ -56,6 +62,7 @@ _plain_converter = cattrs.Converter()
 _converter = cattrs.Converter()
 for _each in (_plain_converter, _converter):
     _each.register_structure_hook_func(_is_union, _first_that_fits)
+    _each.register_structure_hook(Path, _path)
     for _primitive in (*_WORDS, types.NoneType):
         _each.register_structure_hook(_primitive, _strictly)
 _converter.register_structure_hook_func(_is_sequence, _sequence)
@@ -78,6 +85,8 @@ def type_in_words(hint: Any) -> str:
         return f"a table, each value {type_in_words(arguments[1])}"
     if kind := _component_kind(hint):
         return f"a {kind}"
+    if hint is Path:
+        return "a file's path"
     return _WORDS.get(hint, getattr(hint, "__name__", str(hint)))
 
 
@@ -191,7 +200,7 @@ def as_table(value: Any, registry: Registry) -> Any:
         return {key: as_table(item, registry) for key, item in value.items() if item is not None}
     if isinstance(value, tuple | list):
         return [as_table(item, registry) for item in value]
-    return value
+    return os.fspath(value) if isinstance(value, PurePath) else value
 
 
 def components_in(value: Any) -> Iterator[Component]:

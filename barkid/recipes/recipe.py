@@ -7,9 +7,10 @@ import attrs
 import tomli_w
 from attrs.validators import ge, gt, le, lt
 
-from barkid.contracts.components import Classifier, Component, Descriptor, Encoder, Fusion, Segmenter
+from barkid.contracts.components import Classifier, Descriptor, Encoder, Fusion, Segmenter
+from barkid.recipes.file_parameters import pin
 from barkid.recipes.parameters import as_table, replace_components
-from barkid.recipes.registry import Registry, blaming
+from barkid.recipes.registry import Registry
 
 T = TypeVar("T")
 
@@ -122,11 +123,6 @@ class Recipe:
 
     def pinned(self) -> "Recipe":
         """With every component ready to run."""
-
-        def pin(component: Component) -> Component:
-            with blaming(component):
-                return component.pinned()
-
         return replace_components(self, pin)
 
     def to_toml(self) -> str:

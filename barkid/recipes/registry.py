@@ -1,7 +1,6 @@
 """Which components and recipes exist, and which package each came from."""
 
 import hashlib
-import inspect
 import pkgutil
 import secrets
 import sys
@@ -20,6 +19,7 @@ import pluggy
 
 from barkid.contracts import hooks
 from barkid.contracts.components import KINDS, Component
+from barkid.contracts.declarations import mistakes
 from barkid.errors import BarkidError, PluginError, suggest
 
 BUILT_IN = "barkid"
@@ -103,6 +103,8 @@ class Registry:
             self.problems.append(f"{entry.package} repeats the name of {earlier}, so its own is left out.")
         else:
             self.entries[entry.kind, entry.name] = entry
+            if not isinstance(entry.target, str) and (problem := _declared_wrongly(entry, entry.target)):
+                self.problems.append(problem)
 
     def add_recipe(self, name: str, table: Mapping[str, Any], package: str) -> None:
         earlier = self.recipes.get(name)
@@ -123,11 +125,8 @@ class Registry:
             found = pkgutil.resolve_name(entry.target) if isinstance(entry.target, str) else entry.target
         except Exception as error:
             raise PluginError(f"Cannot load {entry}: {type(error).__name__}: {error}") from error
-        if not (isinstance(found, type) and issubclass(found, KINDS[kind])):
-            raise PluginError(f"Cannot load {entry}: it is no subclass of barkid.{KINDS[kind].__name__}.")
-        if inspect.isabstract(found):
-            missing = ", ".join(sorted(getattr(found, "__abstractmethods__", ())))
-            raise PluginError(f"Cannot load {entry}: it does not define {missing}.")
+        if problem := _declared_wrongly(entry, found):
+            raise PluginError(problem, code="plugin_declared_wrongly")
         if found not in self._loaded:
             self.adopt(found, entry, _source_digest(entry, found))
         return found
@@ -162,9 +161,16 @@ class Registry:
         return self._loaded[loaded][1]
 
 
+def _declared_wrongly(entry: Entry, found: object) -> str | None:
+    told = " ".join(mistakes(found, entry.kind))
+    return f"Cannot load {entry}. {told}" if told else None
+
+
 @contextmanager
 def blaming(component: Component, photos: Sequence[str] = ()) -> Iterator[None]:
     """Turn whatever goes wrong inside into an error that names the component and its package."""
+    for file in component.pinned_files:  # which it may be about to read
+        file.check()
     try:
         yield
     except (BarkidError, MemoryError):

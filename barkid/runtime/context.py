@@ -12,6 +12,7 @@ import attrs
 from barkid.contracts.components import Component
 from barkid.data.records import Photo
 from barkid.errors import BarkidError, ClusterError, suggest
+from barkid.recipes.file_parameters import by_content
 from barkid.recipes.parameters import as_table, components_in
 from barkid.recipes.recipe import Branch
 from barkid.recipes.registry import Registry, default_registry
@@ -73,8 +74,9 @@ class RunContext:
             return ""
         if id(component) not in self._identities:
             code = [(each.version, self.registry.source_digest(each)) for each in components_in(component)]
+            table = by_content(as_table(component, self.registry), component)
             # Holding the component keeps its id from being reused.
-            self._identities[id(component)] = component, cache_key(as_table(component, self.registry), code)
+            self._identities[id(component)] = component, cache_key(table, code)
         return self._identities[id(component)][1]
 
     def framing_key(self, branch: Branch) -> str:

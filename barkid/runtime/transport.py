@@ -23,6 +23,7 @@ from barkid.data.records import Photo
 from barkid.errors import PluginError
 from barkid.photos.loader import read_content
 from barkid.photos.sources import ZipMember, stamp
+from barkid.recipes import file_parameters
 from barkid.recipes.loose import Script, run_script
 from barkid.recipes.parameters import parameters
 from barkid.recipes.registry import BUILT_IN, THIS_PROGRAM, Entry, Registry, blaming
@@ -93,7 +94,7 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
             self.stamps[str(path)] = stamp(path)
         return path if isinstance(source, Path) else ZipMember(path, source.member)
 
-    def _exported(self, component: Component) -> tuple[Entry, str, dict[str, Any], State]:
+    def _exported(self, component: Component) -> tuple[Any, ...]:
         entry, digest = self._registry.entry(component), self._registry.source_digest(component)
         # A class of the running program may lean on anything else in it, which a copy would not see.
         if not self._remote and (not component.light or entry.package == THIS_PROGRAM):
@@ -105,7 +106,7 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         with blaming(component):
             portable, arrays = component.export(bundle=True)
         given = {field.name: getattr(portable, field.name) for field in parameters(type(component))}
-        return entry, digest, given, arrays
+        return entry, digest, given, arrays, file_parameters.packed(component, self._remote)
 
 
 def _script_of(module: str) -> Script | None:
@@ -123,9 +124,10 @@ def _component(
     digest: str,
     given: Mapping[str, Any],
     arrays: State,
+    files: Any,
 ) -> Component:
     registry.adopt(cls, entry, digest)
-    with blaming(component := cls(**given)):
+    with blaming(component := cls(**file_parameters.unpacked(given, files))):
         return (component.restore(arrays) if arrays else component).pinned()
 
 

@@ -116,3 +116,45 @@ def test_announcing_imports_no_method():
         print(sorted({"numba", "sklearn", "torch", "cv2", "scipy"} & set(sys.modules)))
     """
     assert run_python(code).strip() == "[]"
+
+
+WRONGLY_DECLARED = [
+    ("Encoder", 'takes = "set"; encode = print', "has `takes = 'set'`. Set it to a tuple: (\"set\",)"),
+    ("Encoder", 'gives = "vectors"; encode = print', "has `gives = 'vectors'`. Set it to \"vector\" or"),
+    ("Fusion", "join = print", 'does not set `joins`. Set it to "features" or "scores".'),
+    ("Classifier", 'scores = "logits"; fit = score = print', "has `scores = 'logits'`. Set it to \"margin\""),
+    ("Classifier", "fit = predict = print", "does not define score."),
+    ("Descriptor", "gives = lambda self: 'set'; describe = print", "has `gives` as a method."),
+    ("Segmenter", 'version = "1.0"; segment = print', "has `version = '1.0'`. Set it to a whole number."),
+]
+
+
+@pytest.mark.parametrize(("base", "body", "told"), WRONGLY_DECLARED)
+def test_a_wrong_declaration_is_told_at_registration(tmp_path, monkeypatch, base, body, told):
+    (tmp_path / "declared.py").write_text(f"import barkid\nclass Mine(barkid.{base}): {body}")
+    kind, registry = base.lower(), barkid.Registry()
+    with pytest.raises(barkid.PluginError) as refusal:
+        barkid.register_file(tmp_path / "declared.py", registry=registry)
+    assert f"the {kind} 'mine' (from declared.py). The class Mine {told}" in str(refusal.value)
+
+    cls = registry.entries[kind, "mine"].target
+    with pytest.raises(barkid.PluginError, match="The class Mine"):
+        barkid.register(cls, registry=barkid.Registry())
+
+    monkeypatch.setattr(toys, "Mine", cls, raising=False)
+    registry.add_plugin(
+        plugin(**{f"barkid_{kind}s": lambda: {"now": cls, "late": "toys:Mine"}}), "barkid-mine"
+    )
+    assert f"'now' (from barkid-mine). The class Mine {told}" in registry.problems[0]
+    with pytest.raises(barkid.PluginError, match=r"'late' \(from barkid-mine\). The class Mine"):
+        registry.component(kind, "late")
+
+
+def test_a_shared_base_and_a_declaration_with_a_type_are_no_mistakes(tmp_path):
+    (tmp_path / "mine.py").write_text(
+        "import attrs, barkid\n"
+        "class Base(barkid.Fusion): pass\n"
+        "@attrs.frozen\nclass Mine(Base):\n    joins: str = 'scores'\n    join = print"
+    )
+    barkid.register_file(tmp_path / "mine.py", registry=(registry := barkid.Registry()))
+    assert registry.component("fusion", "mine")().joins == "scores"
