@@ -50,6 +50,7 @@ from .model import Model as Model
 from .model import load as load
 from .pipeline.results import Candidate as Candidate
 from .pipeline.results import Result as Result
+from .pipeline.results import Verdict as Verdict
 from .recipes.loose import register as register
 from .recipes.loose import register_file as register_file
 from .recipes.parsing import load_recipe as load_recipe

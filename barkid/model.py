@@ -7,21 +7,22 @@ from pathlib import Path
 
 import attrs
 
-from barkid.contracts.features import State
+from barkid.contracts.features import Array, State
 from barkid.data.records import Photo
 from barkid.errors import BarkidError, ModelError
 from barkid.files import StrPath, replacing
 from barkid.inputs import TreeInput, as_photos
 from barkid.modelfile.container import is_container
 from barkid.modelfile.layout import read_model, write_model
-from barkid.pipeline.aggregation import aggregate
+from barkid.pipeline.aggregation import Query, aggregate
 from barkid.pipeline.combining import Combination
 from barkid.pipeline.organ import OrganModel
 from barkid.pipeline.photo import LoadedPhoto
 from barkid.pipeline.prediction import Failure, PhotoPrediction, predictions
-from barkid.pipeline.provenance import Provenance
+from barkid.pipeline.provenance import Provenance, is_among
 from barkid.pipeline.results import Result
 from barkid.pipeline.routing import chains_for
+from barkid.pipeline.wording import Wording
 from barkid.recipes.recipe import Recipe
 from barkid.recipes.registry import Registry, default_registry
 from barkid.runtime.context import RunContext
@@ -45,6 +46,8 @@ class Model:
     router: OrganModel | None
     trained_on: Provenance
     extras: Mapping[str, State] = attrs.field(factory=dict)  # for explanations; they change no answer
+    taxa: Taxa = attrs.field(factory=Taxa)
+    photo_digests: Array | None = None  # see `learned_from`
 
     def __repr__(self) -> str:
         return f"<barkid.Model {self.recipe.name!r} of {len(self.species)} species>"
@@ -58,6 +61,10 @@ class Model:
         """Top-1 on training trees left out in turn, for each organ and set of organs; None with too few trees."""
         alone = {key: organ.classifier.calibration.accuracy for key, organ in self.organs.items()}
         return alone | {"+".join(keys): each.calibration.accuracy for keys, each in self.combinations.items()}
+
+    def learned_from(self, digest: str) -> bool | None:
+        """Whether a photo with this digest of its content trained the model. None if the file does not say."""
+        return None if self.photo_digests is None else is_among(digest, self.photo_digests)
 
     def predict(
         self, photos: Sequence[Photo | LoadedPhoto], context: RunContext | None = None
@@ -87,12 +94,17 @@ class Model:
             return [Failure.of(loaded[0].photo, error)]
 
     def aggregate(
-        self, outcomes: Sequence[Outcome], *, species: Iterable[str] | None = None, top_k: int = 5
+        self,
+        outcomes: Sequence[Outcome],
+        *,
+        species: Iterable[str] | None = None,
+        top_k: int = 5,
+        lang: str = "en",
     ) -> Result:
         """One tree's answer from those of its photos. If none could be used, the first one's error is raised."""
         if isinstance(outcomes[0], Failure) and all(isinstance(outcome, Failure) for outcome in outcomes):
             raise outcomes[0].error
-        return aggregate(outcomes, self.organs, self.combinations, top_k, self._allowed(species, top_k))
+        return aggregate(outcomes, self.organs, self.combinations, self._query(species, top_k, lang))
 
     def identify(
         self,
@@ -101,14 +113,17 @@ class Model:
         organs: str | Sequence[str | None] | None = None,
         species: Iterable[str] | None = None,
         top_k: int = 5,
+        lang: str = "en",
     ) -> Result:
         """Name the species of one photo, or of a list of photos of one tree.
 
         A photo is a path, bytes, an open binary file, a PIL image or an RGB array. `organs` gives one organ for
-        all the photos or one each, and `species` limits the answer to a list. Raises `PhotoError` if no photo
-        can be read.
+        all the photos or one each, `species` limits the answer to a list, and `lang` is the language of
+        common names. Raises `PhotoError` if no photo can be read.
         """
-        return self.aggregate(self.try_predict(as_photos(photos, organs)), species=species, top_k=top_k)
+        return self.aggregate(
+            self.try_predict(as_photos(photos, organs)), species=species, top_k=top_k, lang=lang
+        )
 
     def identify_many(
         self,
@@ -117,6 +132,7 @@ class Model:
         organs: str | None = None,
         species: Iterable[str] | None = None,
         top_k: int = 5,
+        lang: str = "en",
         workers: int | None = None,
         scheduler: str = "processes",
         progress: Progress | None = None,
@@ -125,9 +141,9 @@ class Model:
 
         `scheduler` is "processes", which only a long run starts, "threads", or the address of a Dask scheduler.
         """
-        allowed, pool = self._allowed(species, top_k), Pool.of(workers, progress)
+        query, pool = self._query(species, top_k, lang), Pool.of(workers, progress)
         trees = predict_trees(self.try_predict, self.recipe, items, organs, scheduler, pool)
-        return (aggregate(outcomes, self.organs, self.combinations, top_k, allowed) for outcomes in trees)
+        return (aggregate(outcomes, self.organs, self.combinations, query) for outcomes in trees)
 
     def _route(
         self, photos: Sequence[Photo | LoadedPhoto], records: Sequence[Photo], context: RunContext
@@ -146,10 +162,10 @@ class Model:
     def _context(self) -> RunContext:
         return RunContext(self.recipe.registry)
 
-    def _allowed(self, species: Iterable[str] | None, top_k: int) -> frozenset[str] | None:
+    def _query(self, species: Iterable[str] | None, top_k: int, lang: str) -> Query:
         if top_k < 1:
             raise ModelError(f"top_k must be at least 1, not {top_k}.")
-        return allowed_species(species, self.species, Taxa())
+        return Query(top_k, allowed_species(species, self.species, self.taxa), Wording(self.taxa, lang))
 
     def save(self, path: StrPath, *, bundle: bool = False) -> None:
         """Write the model file, whole or not at all. `bundle` puts a deep recipe's weights in it."""

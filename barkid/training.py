@@ -16,7 +16,7 @@ from barkid.model import Model
 from barkid.pipeline.combining import fit_combination
 from barkid.pipeline.grouped import GroupedPhotos, TrainingRows, read_and_group
 from barkid.pipeline.organ import FittedOrgan, fit_organ
-from barkid.pipeline.provenance import Provenance
+from barkid.pipeline.provenance import Provenance, short_digests
 from barkid.pipeline.routing import assign_chains, default_recipe
 from barkid.recipes.parameters import components_in
 from barkid.recipes.parsing import RecipeSource, load_recipe
@@ -51,7 +51,10 @@ def train(
         grouped = read_and_group(photos, context, skip_unreadable=skip_unreadable)
         tell(grouped.notes)
         model = fit_model(ready, grouped, context)
-        return attrs.evolve(model, extras=learn_extras(model, grouped, context, thumbnails))
+        digests = np.unique(short_digests(context.digests[photo][0] for photo in grouped.photos))
+        return attrs.evolve(
+            model, extras=learn_extras(model, grouped, context, thumbnails), photo_digests=digests
+        )
 
 
 def fit_model(

@@ -149,7 +149,7 @@ def _reasons(model: Model, loaded: LoadedPhoto, predicted: PhotoPrediction, pair
         organ=predicted.organ,
         looked_at=float(mask.mean()),
         regions=regions,
-        note=predicted.doubt,
+        note=predicted.doubt.reason if predicted.doubt else None,
         picture=marked(pixels, mask, regions),
     )
     if not known:

@@ -16,7 +16,7 @@ from barkid.contracts.features import Array, State
 from barkid.errors import ModelError
 
 FORMAT = "barkid-model"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 MAX_UNPACKED_BYTES = 8 * 2**30
 MAX_MANIFEST_BYTES = 16 * 2**20

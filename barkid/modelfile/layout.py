@@ -23,6 +23,7 @@ from barkid.recipes.parameters import components_in, replace_components
 from barkid.recipes.parsing import parse_recipe
 from barkid.recipes.recipe import Chain, Recipe
 from barkid.recipes.registry import BUILT_IN, THIS_PROGRAM, Registry, blaming
+from barkid.taxa.lookup import Taxa
 
 if TYPE_CHECKING:
     from barkid.model import Model
@@ -44,6 +45,7 @@ class _OrganEntry:
     species: tuple[str, ...] = attrs.field(validator=attrs.validators.min_len(2))
     lengths: dict[str, int]
     calibration: Calibration
+    novel_photos_vote: bool = True  # format 1 lacks the key, and its models keep their answers
 
 
 @attrs.frozen
@@ -63,6 +65,7 @@ class _Manifest:
     experts: dict[str, _OrganEntry]  # the organ models
     combinations: dict[str, _CombinationEntry]
     router: _OrganEntry | None
+    names: tuple[dict[str, str], ...] = ()
 
 
 def check_saveable(recipe: Recipe) -> None:
@@ -99,6 +102,8 @@ def write_model(model: "Model", file: BinaryIO, *, bundle: bool = False) -> None
             combination.joint.state if combination.joint else {}
         )
     states.update({f"{_EXTRAS}{name}": state for name, state in model.extras.items()})
+    if model.photo_digests is not None:
+        states["photos"] = {"digests": model.photo_digests}
     manifest = _Manifest(
         name=recipe.name,
         recipe=table,
@@ -114,6 +119,7 @@ def write_model(model: "Model", file: BinaryIO, *, bundle: bool = False) -> None
             for organs, combination in model.combinations.items()
         },
         router=_store(model.router, "router", states) if model.router else None,
+        names=tuple(map(dict, model.taxa.own)),
     )
     write_container(file, attrs.asdict(manifest), states)
 
@@ -127,7 +133,7 @@ def _store(organ: OrganModel, path: str, states: dict[str, State]) -> _OrganEntr
     states[f"{path}/classifier"] = organ.classifier.state
     states[f"{path}/unknown"] = organ.novelty
     lengths = {name: branch.length for name, branch in featurizer.branches.items()}
-    return _OrganEntry(organ.species, lengths, organ.classifier.calibration)
+    return _OrganEntry(organ.species, lengths, organ.classifier.calibration, organ.novel_photos_vote)
 
 
 def read_model(file: BinaryIO, name: str, registry: Registry) -> dict[str, Any]:
@@ -171,6 +177,8 @@ def read_model(file: BinaryIO, name: str, registry: Registry) -> dict[str, Any]:
         "router": router,
         "trained_on": manifest.trained_on,
         "extras": extras,
+        "taxa": Taxa(manifest.names),
+        "photo_digests": states.get("photos", {}).get("digests"),
     }
 
 
@@ -217,7 +225,9 @@ def _organ_model(chain: Chain, entry: _OrganEntry, path: str, states: Mapping[st
     classifier = CalibratedClassifier(
         chain.classifier, states.get(f"{path}/classifier", {}), len(entry.species), entry.calibration
     )
-    return OrganModel(featurizer, classifier, states.get(f"{path}/unknown", {}), entry.species)
+    return OrganModel(
+        featurizer, classifier, states.get(f"{path}/unknown", {}), entry.species, entry.novel_photos_vote
+    )
 
 
 def _combination(

@@ -1,84 +1,97 @@
 """From the predictions for a tree's photos to one answer."""
 
 from collections.abc import Collection, Mapping, Sequence
-from functools import lru_cache
 
 import attrs
 import numpy as np
 
 from barkid.contracts.features import Array
-from barkid.pipeline.calibration import COVERAGE, log_softmax
-from barkid.pipeline.combining import Combination
+from barkid.pipeline.calibration import COVERAGE, Calibration, log_softmax
+from barkid.pipeline.combining import Combination, align
 from barkid.pipeline.organ import OrganModel
 from barkid.pipeline.prediction import Failure, PhotoPrediction
 from barkid.pipeline.results import Candidate, Genus, Result
+from barkid.pipeline.routing import organ_of
+from barkid.pipeline.verdict import PRIOR_LOG_ODDS, likeliest
+from barkid.pipeline.wording import Wording, not_sure
+from barkid.recipes.recipe import ANY_ORGAN
+
+_UNCALIBRATED = "The confidences are not calibrated: training had too few trees of a species to test them on."
+_MIXED = "The photos disagree strongly, and may be of two trees. Identify them one at a time."
+_MOST_TELLING_FIRST = ("leaf", "fruit", "flower", "bark", "branch", "entire")
+
+
+@attrs.frozen
+class Query:
+    """What the caller wants of an answer: so many candidates, among the `allowed` species, in these words."""
+
+    top_k: int = 5
+    allowed: Collection[str] | None = None
+    wording: Wording = attrs.field(factory=Wording)
 
 
 @attrs.frozen(eq=False)
 class Ranking:
-    """The numbers among `known` of the allowed species, best first, with their confidences."""
+    """Confidences over all of `species`, 0 for those not allowed; and the allowed ones' numbers, best first.
 
-    known: tuple[str, ...]
-    order: Array
+    `support` is the log of how much likelier the photos make the allowed species than any so many.
+    """
+
+    species: tuple[str, ...]
     confidences: Array
+    order: Array
+    support: float
 
     @classmethod
     def of(cls, species: tuple[str, ...], logs: Array, allowed: Collection[str] | None) -> "Ranking":
-        order = np.argsort(-logs, kind="stable")
+        order, confidences = np.argsort(-logs, kind="stable"), np.zeros(len(species))
         if allowed is not None:
             order = order[np.array([name in allowed for name in species])[order]]
-        return cls(species, order, np.exp(log_softmax(logs[order])) if len(order) else np.zeros(0))
+        if not len(order):
+            return cls(species, confidences, order, 0.0)
+        total = np.logaddexp.reduce(logs[order])
+        confidences[order] = np.exp(logs[order] - total)
+        return cls(species, confidences, order, float(total + np.log(len(species) / len(order))))
 
     def names(self, count: int) -> tuple[str, ...]:
-        return tuple(map(self.known.__getitem__, self.order[:count].tolist()))
+        return tuple(map(self.species.__getitem__, self.order[:count].tolist()))
 
-    def top(self, count: int) -> tuple[Candidate, ...]:
-        return tuple(map(Candidate, self.names(count), self.confidences[:count].tolist()))
+    def top(self, count: int, wording: Wording) -> tuple[Candidate, ...]:
+        return tuple(map(wording.candidate, self.names(count), self.confidences[self.order[:count]].tolist()))
 
-    def genus(self) -> Genus | None:
-        names, numbers = _genera(self.known)
-        totals = np.bincount(numbers[self.order], self.confidences)
-        total = float(totals.max())
-        return (
-            Genus(names[totals.argmax()], min(total, 1.0))
-            if total >= COVERAGE > self.confidences[0]
-            else None
-        )
+    def shortlist(self, threshold: float) -> tuple[str, ...]:
+        return self.names(max(1, int((self.confidences[self.order] >= threshold).sum())))
 
-
-@lru_cache(32)
-def _genera(species: tuple[str, ...]) -> tuple[list[str], Array]:
-    """The genera, and the number of each species' own."""
-    own = [next(iter(name.replace("_", " ").lstrip("× ").split()), name) for name in species]
-    numbers = {name: number for number, name in enumerate(dict.fromkeys(own))}
-    return list(numbers), np.array([numbers[name] for name in own])
+    def genus(self, wording: Wording) -> Genus | None:
+        (_, of_species), (name, total), _ = likeliest(self.confidences, self.species, wording.taxa)
+        return Genus(name, min(total, 1.0)) if name and total >= COVERAGE > of_species else None
 
 
 def aggregate(
     outcomes: Sequence[PhotoPrediction | Failure],
     organs: Mapping[str, OrganModel],
     combinations: Mapping[tuple[str, ...], Combination],
-    top_k: int,
-    allowed: Collection[str] | None,
+    query: Query,
 ) -> Result:
-    """The answer for the photos of one tree, limited to the `allowed` species."""
+    """The answer for the photos of one tree."""
     predicted = [outcome for outcome in outcomes if isinstance(outcome, PhotoPrediction)]
-    errors = tuple(str(outcome.error) for outcome in outcomes if isinstance(outcome, Failure))
+    errors = [outcome.error for outcome in outcomes if isinstance(outcome, Failure)]
     result = Result(
         photos=tuple(outcome.photo for outcome in outcomes),
         tree=outcomes[0].tree,
-        status="error",
-        reason=" ".join(errors),
+        status="ok",
         organs=tuple(each.organ for each in outcomes),
-        errors=errors,
+        errors=tuple(map(str, errors)),
     )
     if not predicted:
-        return result
-    used = [each for each in predicted if not each.useless] or predicted
+        reason = " ".join(result.errors)
+        return attrs.evolve(result, status="error", reason=reason, code=errors[0].code, headline="not read")
+
+    used = [each for each in predicted if not each.doubt or each.doubt.votes] or predicted
     by_key = {key: mine for key in organs if (mine := [each for each in used if each.key == key])}
     # Photos of one organ share their errors, so they are averaged: repeating one adds no certainty.
     logs = {key: log_softmax(np.mean([each.logs for each in mine], axis=0)) for key, mine in by_key.items()}
-    rankings = {key: Ranking.of(organs[key].species, logs[key], allowed) for key in logs}
+    rankings = {key: Ranking.of(organs[key].species, logs[key], query.allowed) for key in logs}
     if len(logs) == 1:
         ((key, ranking),) = rankings.items()
         calibration = organs[key].classifier.calibration
@@ -86,37 +99,72 @@ def aggregate(
         combination = combinations[tuple(logs)]
         vectors = {key: np.array([each.vector for each in mine]) for key, mine in by_key.items()}
         joined = combination.log_confidences(organs, logs, vectors)
-        ranking, calibration = Ranking.of(combination.species, joined, allowed), combination.calibration
+        ranking, calibration = Ranking.of(combination.species, joined, query.allowed), combination.calibration
     if not len(ranking.order):
         reason = "The model knows none of the listed species by this organ."
-        return attrs.evolve(result, status="unknown", reason=reason)
-    doubted = all(each.doubt for each in used)
-    notes = _notes(predicted, used, doubted)
-    if not calibration.photos:
-        notes.append(
-            "The confidences are not calibrated: training had too few trees of a species to test them on."
+        return attrs.evolve(
+            result, status="unknown", reason=reason, code="species_lacked", headline="unknown"
         )
+
+    result = attrs.evolve(
+        result,
+        candidates=ranking.top(query.top_k, query.wording),
+        among=len(ranking.order),
+        shortlist=ranking.shortlist(calibration.threshold),
+        by_organ={
+            key: each.top(query.top_k, query.wording) for key, each in rankings.items() if len(logs) > 1
+        },
+        notes=(*_notes(predicted, used), *[_UNCALIBRATED] * (not calibration.photos)),
+    )
+    if len(doubts := [each.doubt for each in used if each.doubt]) == len(used):
+        reason = " ".join(dict.fromkeys(doubt.reason for doubt in doubts))
+        return attrs.evolve(result, status="unknown", reason=reason, code=doubts[0].code, headline="unknown")
+    return _with_verdict(result, by_key, ranking, calibration, organs, query.wording)
+
+
+def _with_verdict(
+    result: Result,
+    by_key: Mapping[str, Sequence[PhotoPrediction]],
+    ranking: Ranking,
+    calibration: Calibration,
+    organs: Mapping[str, OrganModel],
+    wording: Wording,
+) -> Result:
+    used = [each for mine in by_key.values() for each in mine]
+    seen = {each.organ for each in used}
+    offered = seen if ANY_ORGAN in organs else set(map(organ_of, organs))
+    helpful = [organ for organ in _MOST_TELLING_FIRST if organ in offered]
+    would_help = next(iter([organ for organ in helpful if organ not in seen] or helpful), None)
+
+    open_set = organs[next(iter(by_key))].classifier.calibration.open_set
+    if calibration.photos and len(used) > 1:
+        aligned = [align(each.logs[None], organs[each.key].species, ranking.species) for each in used]
+        if open_set.disagree(np.vstack(aligned)):
+            headline, notes = "not sure: these may be two trees", (*result.notes, _MIXED)
+            return attrs.evolve(result, headline=headline, mixed=True, notes=notes)
+
+    evidence = sum(np.mean([each.known for each in mine]) - PRIOR_LOG_ODDS for mine in by_key.values())
+    log_odds = PRIOR_LOG_ODDS + evidence + ranking.support
+    verdict = open_set.verdict(ranking.confidences, log_odds, ranking.species, wording.taxa)
+    result = attrs.evolve(result, genus=ranking.genus(wording), would_help=would_help)
+    if not (verdict and calibration.photos):
+        return attrs.evolve(result, headline=not_sure(would_help, again=would_help in seen))
+    verdict = wording.named(verdict)
     return attrs.evolve(
         result,
-        status="unknown" if doubted else "ok",
-        reason=" ".join(dict.fromkeys(str(each.doubt) for each in used)) if doubted else None,
-        candidates=ranking.top(top_k),
-        among=len(ranking.order),
-        shortlist=ranking.names(max(1, int((ranking.confidences >= calibration.threshold).sum()))),
-        genus=None if doubted else ranking.genus(),
-        by_organ={key: each.top(top_k) for key, each in rankings.items()} if len(rankings) > 1 else {},
-        notes=tuple(notes),
+        verdict=verdict,
+        headline=wording.headline(verdict, ranking.top(1 if verdict.rank == "species" else 50, wording)),
+        would_help=None if verdict.rank == "species" else would_help,
     )
 
 
-def _notes(predicted: Sequence[PhotoPrediction], used: Sequence[PhotoPrediction], doubted: bool) -> list[str]:
+def _notes(predicted: Sequence[PhotoPrediction], used: Sequence[PhotoPrediction]) -> list[str]:
     notes = []
     for each in predicted:
         whose = f"{each.photo}: " if len(predicted) > 1 else ""
-        if each not in used:
-            notes.append(f"{whose}{each.doubt} It was left out.")
-        elif each.doubt and not doubted:
-            notes.append(f"{whose}{each.doubt}")
-        if each.empty_mask:
-            notes.append(f"{whose}The mask came out empty, so the whole photo was used.")
+        if each.doubt and each not in used:
+            notes.append(f"{whose}{each.doubt.reason} It was left out.")
+        elif each.doubt and not all(other.doubt for other in used):
+            notes.append(f"{whose}{each.doubt.reason}")
+        notes += [f"{whose}{note}" for note in each.notes]
     return notes

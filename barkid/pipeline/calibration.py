@@ -1,5 +1,7 @@
 """Turn scores into confidences and shortlists that mean what they say."""
 
+from typing import Literal
+
 import attrs
 import numpy as np
 
@@ -7,6 +9,7 @@ from barkid.contracts.components import Classifier
 from barkid.contracts.features import Array, State
 from barkid.contracts.learning import Labelled
 from barkid.pipeline.checked import checked_state
+from barkid.pipeline.verdict import OpenSet
 from barkid.recipes.registry import blaming
 
 COVERAGE = 0.9
@@ -30,9 +33,14 @@ class Calibration:
     threshold: float = 0.0
     photos: int = 0
     accuracy: float | None = None
+    left_out: Literal["trees", "sources"] = "trees"
+    open_set: OpenSet = attrs.field(factory=OpenSet)
+
+    def tempered(self, scores: Array) -> Array:
+        return np.asarray(scores, dtype=np.float64) / self.temperature
 
     def log_confidences(self, scores: Array) -> Array:
-        return log_softmax(np.asarray(scores, dtype=np.float64) / self.temperature)
+        return log_softmax(self.tempered(scores))
 
 
 @attrs.frozen(eq=False)

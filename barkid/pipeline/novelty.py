@@ -19,7 +19,6 @@ Refit = Callable[[Sequence[str], Array, Array], tuple[Parts, Parts]]
 _FOLDS = 4
 _MAX_PHOTOS = 4000
 _FEWEST_PHOTOS = 20
-_ROOM_FOR_CONFIDENCE = 0.05
 
 
 def fit_novelty(settings: Unknown, parts: Parts, refit: Refit, rows: Array, trees: Array, seed: int) -> State:
@@ -41,17 +40,9 @@ def fit_novelty(settings: Unknown, parts: Parts, refit: Refit, rows: Array, tree
 
 
 def novelty_scores(settings: Unknown, parts: Parts, state: State) -> Array:
-    """For each photo, its distance as a share of the limit. Above its `tolerance`, it is unknown."""
+    """For each photo, its distance as a share of the limit. Above 1, it is unknown."""
     vectors = _watched(settings, parts)
     return _distances(vectors, state) / state["limit"] if state else np.zeros(len(vectors))
-
-
-def tolerance(log_confidences: Array) -> Array:
-    """How novel each photo may be. A distinctive species lies far from the average, and is also named surely.
-
-    So a sure answer earns some room, and more where there were many species to choose from.
-    """
-    return 1 + _ROOM_FOR_CONFIDENCE * np.exp(log_confidences.max(axis=1)) * np.log(log_confidences.shape[1])
 
 
 def _watched(settings: Unknown, parts: Parts) -> Array:

@@ -7,10 +7,10 @@ import numpy as np
 
 from barkid.contracts.features import Array, State
 from barkid.contracts.learning import Labelled
-from barkid.pipeline.calibration import CalibratedClassifier
+from barkid.pipeline.calibration import CalibratedClassifier, log_softmax
 from barkid.pipeline.featurizer import Features, Featurizer, Refitter
 from barkid.pipeline.grouped import TrainingRows
-from barkid.pipeline.novelty import fit_novelty, novelty_scores, tolerance
+from barkid.pipeline.novelty import fit_novelty, novelty_scores
 from barkid.recipes.recipe import Chain
 from barkid.recipes.registry import blaming
 from barkid.runtime.context import RunContext
@@ -26,13 +26,14 @@ class OrganModel:
     classifier: CalibratedClassifier
     novelty: State
     species: tuple[str, ...]
+    novel_photos_vote: bool = False
 
-    def predict(self, features: Features) -> tuple[Array, Array]:
-        """Each row's log-confidences, and whether it is unlike the training photos."""
-        logs = self.classifier.log_confidences(features.vectors)
-        return logs, novelty_scores(self.featurizer.chain.unknown, features.parts, self.novelty) > tolerance(
-            logs
-        )
+    def predict(self, features: Features) -> tuple[Array, Array, Array]:
+        """Each row's log-confidences, the log-odds that its species is known, and whether it is novel."""
+        calibration = self.classifier.calibration
+        tempered = calibration.tempered(self.classifier.scores(features.vectors))
+        novelty = novelty_scores(self.featurizer.chain.unknown, features.parts, self.novelty)
+        return log_softmax(tempered), calibration.open_set.log_odds(tempered), novelty > 1
 
 
 @attrs.frozen(eq=False)

@@ -14,11 +14,20 @@ from barkid.pipeline.routing import organ_of
 from barkid.recipes.recipe import ANY_ORGAN
 
 
+@attrs.frozen
+class Doubt:
+    """Why a photo is unknown: a code for programs, and for people what is wrong and what to do."""
+
+    code: str
+    reason: str
+    votes: bool = False  # beside better photos of its tree
+
+
 @attrs.frozen(eq=False, kw_only=True)
 class PhotoPrediction:
     """One photo's log-confidences over the species of the organ model `key`, and the vector behind them.
 
-    `doubt` is why the photo is unknown, if it is; `useless` that it cannot say anything about its tree.
+    `known` is the log-odds that its species is one of those.
     """
 
     photo: str
@@ -26,10 +35,10 @@ class PhotoPrediction:
     organ: str | None
     key: str
     logs: Array
+    known: float
     vector: Array | None
-    empty_mask: bool
-    doubt: str | None
-    useless: bool
+    doubt: Doubt | None
+    notes: tuple[str, ...]
 
 
 @attrs.frozen(eq=False)
@@ -57,27 +66,28 @@ def predictions(
     vectors: bool,
 ) -> Iterator[PhotoPrediction]:
     """`known` are the organs of the whole model. `vectors` are kept only where organs' features are joined."""
-    logs, novel = model.predict(features)
+    logs, log_odds, novel = model.predict(features)
     organ = next(iter(known), None) if key == ANY_ORGAN else organ_of(key)
     for row, photo in enumerate(photos):
-        foreign = bool(known) and photo.organ not in (None, *known)
         doubt = None
         if features.blank[row]:
-            doubt = "The photo is blank."
-        elif foreign:
-            doubt = f"The model knows {' and '.join(known)}, and this photo is of {photo.organ}."
+            doubt = Doubt("blank", "The photo is blank.")
+        elif known and photo.organ not in (None, *known):
+            reason = f"The model knows {' and '.join(known)}, and this photo is of {photo.organ}."
+            doubt = Doubt("organ_lacked", reason)
         elif novel[row]:
-            doubt = (
+            reason = (
                 f"The photo is unlike the {f'{organ} ' if organ else ''}photos that the model learned from."
             )
+            doubt = Doubt("novel", reason, model.novel_photos_vote)
         yield PhotoPrediction(
             photo=photo.name,
             tree=photo.tree,
             organ=photo.organ or organ,
             key=key,
             logs=logs[row],
+            known=float(log_odds[row]),
             vector=np.array(features.vectors[row]) if vectors else None,
-            empty_mask=bool(features.empty_mask[row]),
             doubt=doubt,
-            useless=foreign or bool(features.blank[row]),
+            notes=("The mask came out empty, so the whole photo was used.",) * bool(features.empty_mask[row]),
         )

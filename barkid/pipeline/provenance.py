@@ -1,11 +1,13 @@
 """What a model was trained on."""
 
 from collections import Counter
+from collections.abc import Iterable
 from importlib.metadata import version
 
 import attrs
 import numpy as np
 
+from barkid.contracts.features import Array
 from barkid.pipeline.grouped import GroupedPhotos
 from barkid.pipeline.routing import organ_of
 from barkid.recipes.recipe import ANY_ORGAN, Recipe
@@ -29,3 +31,13 @@ class Provenance:
         counts = dict(sorted(Counter(str(photo.species) for photo in used.photos).items()))
         trees = len(np.unique(used.groups))
         return cls(version("barkid"), seed, len(used.photos), trees, tuple(sorted(organs)), counts)
+
+
+def short_digests(digests: Iterable[str]) -> Array:
+    """The first 64 bits of each: enough to know a photo again, and nothing of what it shows."""
+    return np.array([int(digest[:16], 16) for digest in digests], dtype=np.uint64)
+
+
+def is_among(digest: str, ordered: Array) -> bool:
+    short = short_digests([digest])
+    return bool(np.searchsorted(ordered, short, "left") < np.searchsorted(ordered, short, "right"))

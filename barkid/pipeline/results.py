@@ -4,11 +4,23 @@ from typing import Any, Literal
 
 import attrs
 
+Rank = Literal["species", "genus", "family"]
+
 
 @attrs.frozen
 class Candidate:
     species: str
     confidence: float
+    common_name: str | None = None
+    family: str | None = None
+
+
+@attrs.frozen
+class Verdict:
+    rank: Rank
+    name: str
+    confidence: float
+    common_name: str | None = None
 
 
 @attrs.frozen
@@ -24,8 +36,14 @@ class Result:
     Attributes:
         photos: the photos' paths or names.
         tree: the tree's id, where it is known.
-        status: `unknown` for a photo unlike what the model learned from, `error` for one that cannot be read.
-        reason: why the status is not `ok`.
+        status: `unknown` for a photo of something that the model cannot name, `error` for one that cannot be read.
+        reason: why the status is not `ok`, and what to do.
+        code: that reason, for programs.
+        verdict: the most exact of species, genus and family that is at least 80% likely, allowing for species
+            that the model lacks; None for "not sure".
+        headline: the answer in a few words, for people.
+        would_help: the organ to photograph next, unless the species is sure.
+        mixed: whether the photos disagree so strongly that they may be of two trees.
         candidates: the likeliest species, best first; listed for `unknown` too.
         among: how many species the candidates were chosen from. The model can name no other.
         shortlist: species among which the true one is 90% of the time, best first.
@@ -40,6 +58,11 @@ class Result:
     tree: str | None = None
     status: Literal["ok", "unknown", "error"]
     reason: str | None = None
+    code: str | None = None
+    verdict: Verdict | None = None
+    headline: str = ""
+    would_help: str | None = None
+    mixed: bool = False
     candidates: tuple[Candidate, ...] = ()
     among: int = 0
     shortlist: tuple[str, ...] = ()

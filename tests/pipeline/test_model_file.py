@@ -51,7 +51,7 @@ def test_the_file_is_a_manifest_and_plain_arrays_with_no_local_path(tmp_path):
     with np.load(io.BytesIO(content), allow_pickle=False) as archive:
         manifest = json.loads(archive["manifest.json"])
         assert archive["experts/any/classifier/centres"].shape == (3, 3)
-    assert (manifest["format_version"], manifest["species"]) == (1, list(BARKS))
+    assert (manifest["format_version"], manifest["species"]) == (2, list(BARKS))
     assert manifest["recipe"]["features"]["colour"]["descriptor"] == {"use": "mean-colour", "scale": 1.0}
     assert manifest["experts"]["any"]["calibration"]["accuracy"] == 1
 
@@ -82,7 +82,7 @@ def flipped(model):
         (lambda model: model.to_bytes()[:-40], "cut short"),
         (flipped, "damaged"),
         (pickled, "damaged"),
-        (lambda model: rewritten(model, lambda m: m.update(format_version=2)), "newer barkid"),
+        (lambda model: rewritten(model, lambda m: m.update(format_version=3)), "newer barkid"),
         (
             lambda model: rewritten(model, lambda m: m["components"][0].update(version=2)),
             "'pixels' at version 2",

@@ -5,7 +5,6 @@ from scipy.special import softmax
 import barkid
 import toys
 from barkid.pipeline.calibration import calibrate
-from barkid.pipeline.novelty import tolerance
 from toys import BARKS
 
 
@@ -86,8 +85,3 @@ def test_species_limits_the_answer_however_they_are_spelled(model):
 def test_a_handful_of_photos_is_not_called_calibrated():
     few = barkid.train(toys.data(toys.photos(BARKS, trees=2, each=1)), toys.recipe(), cache=False)
     assert few.accuracy == {"any": None}
-
-
-def test_a_sure_answer_among_many_species_may_be_stranger():
-    unsure, sure = np.full(100, 0.01), np.r_[0.901, np.full(99, 0.001)]
-    np.testing.assert_allclose(tolerance(np.log([unsure, sure])), [1.0023, 1.2075], atol=1e-4)
