@@ -14,6 +14,9 @@ from barkid.data.names import species_key
 from barkid.data.reading import Data, read_data
 from barkid.data.records import Photo
 from barkid.errors import PhotoError
+from barkid.files import StrPath
+from barkid.mislabelled import DoubtedLabel, doubted_labels
+from barkid.model import Model, load
 from barkid.photos.likeness import Fingerprint
 from barkid.pipeline.grouped import fingerprints
 from barkid.recipes.registry import default_registry
@@ -70,6 +73,7 @@ class Findings:
     """What `check` found. Files that cannot be read are counted nowhere but in `unreadable`.
 
     `test_photos_like_training` are those that only duplicates and bursts tie to a training photo.
+    `doubted` and `not_in_model` are empty without a model.
     """
 
     species: tuple[SpeciesCount, ...]
@@ -79,6 +83,8 @@ class Findings:
     test_photos_like_training: tuple[str, ...]
     similar_names: tuple[tuple[str, str], ...]
     notes: tuple[str, ...]
+    doubted: tuple[DoubtedLabel, ...] = ()
+    not_in_model: tuple[str, ...] = ()
 
     @property
     def photos(self) -> int:
@@ -98,14 +104,18 @@ class Findings:
         }
 
 
-def check(data: Data, **options: Unpack[RunOptions]) -> Findings:
-    """Read every photo of one data set or a list of them, and report what is amiss."""
+def check(data: Data, model: Model | StrPath | None = None, **options: Unpack[RunOptions]) -> Findings:
+    """Read every photo of one data set or a list of them, and report what is amiss.
+
+    With a `model`, or its file, also list the photos whose label it doubts, most doubtful first.
+    """
+    model = model if model is None or isinstance(model, Model) else load(model)
     dataset = read_data(data)
-    with RunContext.open(default_registry(), options) as context:
-        outcomes = fingerprints(dataset.photos, context)
-    read = dict(zip(dataset.photos, outcomes, strict=True))
-    prints = {photo: found for photo, found in read.items() if isinstance(found, Fingerprint)}
-    photos = list(prints)
+    with RunContext.open(model.recipe.registry if model else default_registry(), options) as context:
+        read = dict(zip(dataset.photos, fingerprints(dataset.photos, context), strict=True))
+        prints = {photo: found for photo, found in read.items() if isinstance(found, Fingerprint)}
+        photos = list(prints)
+        doubted, not_in_model = doubted_labels(model, photos, context) if model else ((), ())
     groups = group_photos(photos, list(prints.values()))
     group_of = dict(zip(photos, groups.numbers.tolist(), strict=True))
     trees = _sets(photos, [photo.tree and (photo.species, photo.tree) for photo in photos])
@@ -140,6 +150,8 @@ def check(data: Data, **options: Unpack[RunOptions]) -> Findings:
         ),
         similar_names=tuple(similar_names({str(photo.species) for photo in dataset.photos})),
         notes=(*dataset.notes, *groups.notes),
+        doubted=doubted,
+        not_in_model=not_in_model,
     )
 
 

@@ -6,6 +6,7 @@ import click
 
 from barkid.cli._options import PATH, data_options, format_option, running_options, scheduler_option
 from barkid.cli._output import note, print_json, print_table, printable
+from barkid.data.result_sheet import share
 
 if TYPE_CHECKING:
     from barkid import Layout
@@ -17,6 +18,7 @@ _MOST_LISTED = 20
 
 @click.command()
 @click.argument("data", nargs=-1, required=True, type=PATH)
+@click.option("-m", "--model", metavar="MODEL", help="Also list the labels that this model doubts.")
 @format_option("table", "json")
 @data_options
 @click.option("--cache/--no-cache", default=True, help="Keep what was read on disk, in BARKID_CACHE.")
@@ -24,6 +26,7 @@ _MOST_LISTED = 20
 @running_options
 def check(
     data: tuple[Path, ...],
+    model: str | None,
     format_: str,
     layout: "Layout",
     cache: bool,
@@ -39,7 +42,7 @@ def check(
     from barkid import checking, read_data
 
     findings = checking.check(
-        read_data(data, layout), workers=workers, scheduler=scheduler, cache=cache, progress=progress
+        read_data(data, layout), model, workers=workers, scheduler=scheduler, cache=cache, progress=progress
     )
     for sentence in findings.notes:
         note(sentence)
@@ -47,6 +50,8 @@ def check(
         print_json(findings.to_dict())
     else:
         _print_findings(findings)
+        if model:
+            _print_doubts(findings)
     if findings.unreadable:
         click.get_current_context().exit(1)
 
@@ -74,6 +79,16 @@ def _print_findings(findings: "Findings") -> None:
                 f"{findings.test_photos_sharing_a_tree} of {tests} test photos share a tree with training."
             )
         _list("Test photos tied to training by a duplicate or a burst", findings.test_photos_like_training)
+
+
+def _print_doubts(findings: "Findings") -> None:
+    lines = [
+        f"{each.photo}: labelled {each.species} ({share(each.confidence)}), but more like {each.suggested} "
+        f"({share(each.suggested_confidence)}). {each.reason or ''}".rstrip()
+        for each in findings.doubted
+    ]
+    _list("Species that the model cannot judge", findings.not_in_model)
+    _list("Doubted labels, most doubtful first", lines)
 
 
 def _copies(duplicates: "Duplicates") -> str:

@@ -1,12 +1,14 @@
 import json
+import re
 import shutil
 
+import attrs
 import pytest
 from PIL import Image
 
 import barkid
 from barkid.checking import SharedTree, check, similar_names
-from barkid.drawing import draw_bark
+from barkid.drawing import SPECIES, draw_bark
 from support import cli
 
 
@@ -95,3 +97,55 @@ def test_the_published_split_of_bark101_leaks(shared):
     findings = check(barkid.read_data(shared / "bark101" / "official.csv"), cache=False)
     assert findings.test_photos_sharing_a_tree == 655
     assert sum(each.exact and each.on_both_sides for each in findings.duplicates) == 1
+
+
+@pytest.fixture(scope="module")
+def judged(drawn, tmp_path_factory):
+    """A model of two oaks and a beech, and new trees of which the first two are wrongly labelled."""
+    folder = tmp_path_factory.mktemp("judged")
+    latin = dict(zip(SPECIES, ["Quercus robur", "Quercus ilex", "Fagus sylvatica"], strict=False))
+    known = [photo for photo in barkid.read_data(drawn).photos if photo.species in latin]
+    model = barkid.train(
+        [attrs.evolve(each, species=latin[each.species]) for each in known], "bark", workers=1
+    )
+    model.save(folder / "m.barkid")
+    labels = [
+        (0, "Fagus sylvatica"),
+        (2, "Quercus ilex L."),
+        (0, "Quercus robur L."),
+        (1, "Quercus"),
+        (2, "Fagus sylvatica"),
+        (3, "Celtis australis"),
+    ]
+    for at, (texture, _) in enumerate(labels):
+        Image.fromarray(draw_bark(SPECIES[texture], tree=20 + at, size=96)).save(folder / f"{at}.jpg")
+    rows = [f"{at}.jpg,{label}" for at, (_, label) in enumerate(labels)]
+    (folder / "data.csv").write_text("\n".join(["path,species", *rows, "lost.jpg,Quercus robur"]))
+    return folder, model
+
+
+def test_a_model_lists_wrong_labels_by_how_little_it_believes_them(judged):
+    folder, model = judged
+    findings = check(folder / "data.csv", model, workers=1)
+    expected = []
+    for name, label in [("0.jpg", "Fagus sylvatica"), ("1.jpg", "Quercus ilex")]:
+        candidates = model.identify(folder / name).candidates
+        belief = next(each.confidence for each in candidates if each.species == label)
+        expected.append((belief, str(folder / name), candidates[0].species))
+    assert [species for _, _, species in expected] == ["Quercus robur", "Fagus sylvatica"]
+    assert [(each.confidence, each.photo, each.suggested) for each in findings.doubted] == [
+        (pytest.approx(belief, rel=1e-3), *rest) for belief, *rest in sorted(expected)
+    ]
+    assert (findings.not_in_model, len(findings.unreadable)) == (("Celtis australis",), 1)
+
+
+def test_the_command_lists_doubted_labels_only_with_a_model(judged):
+    folder, _ = judged
+    call = "check", folder / "data.csv", "-j", 1
+    assert "Doubted" not in cli(*call, status=1).stdout
+    printed = cli(*call, "-m", folder / "m.barkid", status=1).stdout
+    assert re.search(
+        r"first: 2\n.*0.jpg: labelled Fagus sylvatica .*more like Quercus robur", printed, re.DOTALL
+    )
+    found = json.loads(cli(*call, "-m", folder / "m.barkid", "--format", "json", status=1).stdout)
+    assert {each["species"] for each in found["doubted"]} == {"Fagus sylvatica", "Quercus ilex L."}
