@@ -10,7 +10,7 @@ from barkid.data.columns import Columns, find_columns, known_headings
 from barkid.data.finding import Finder, can_be_one_path, path_in
 from barkid.data.layout import Layout
 from barkid.data.listing import File, Tell, stem_and_suffix
-from barkid.data.names import NO_ORGAN, is_missing, organ_named, split_in, tidy, with_genus, word_key
+from barkid.data.names import NO_ORGAN, completed, is_missing, organ_named, split_in, tidy, word_key
 from barkid.data.problems import refuse, some
 from barkid.data.records import Photo, Row
 from barkid.data.tables import read_table, text_of
@@ -113,7 +113,13 @@ class _RowReader:
         if not files:
             self.without_photo.append(row.number)
             return
-        cells = {role: [_value(written[at]) for at in each] for role, each in self.columns.roles.items()}
+        cells = {  # an id is the same with a no-break space in it
+            role: [
+                _value(written[at]) if role == "mask" else " ".join(_value(written[at]).split())
+                for at in each
+            ]
+            for role, each in self.columns.roles.items()
+        }
         said = {role: " ".join(values).strip() for role, values in cells.items()}
         for role in ("species", "genus", "tree") if self.labelled else ("tree",):
             for cell in filter(_PLACEHOLDER.fullmatch, cells.get(role, ())):
@@ -164,7 +170,7 @@ class _RowReader:
         """With a column for the genus, that for the species may hold the epithet alone."""
         if genus is None or not name:
             return name
-        whole = with_genus(genus, name) if name[0].islower() or name[0] == "×" else name
+        whole = completed(genus, name)
         if self.labelled and not genus and name.islower() and " " not in name and self.genus_of:
             self._problem(row, f"{name!r} has no genus. Fill it in on every row.")
         first = self.genus_of.setdefault(word_key(whole), word_key(genus)) if genus else ""

@@ -77,6 +77,11 @@ def with_genus(genus: str, name: str) -> str:
     return f"{genus} {name}"
 
 
+def completed(genus: str, cell: str) -> str:
+    """A sheet's species, whose cell may hold the epithet alone if the genus has a column."""
+    return with_genus(genus, cell) if cell[:1].islower() or cell[:1] == "×" else cell
+
+
 def shown_spellings(names: Iterable[str]) -> dict[str, str]:
     """For each name, the one spelling of its species that is shown: the likest to `Quercus robur`."""
     counts = Counter(names)

@@ -4,7 +4,7 @@ import logging
 from pathlib import Path
 
 from barkid.data.listing import File
-from barkid.data.names import tidy, word_key
+from barkid.data.names import completed, tidy, word_key
 from barkid.data.tables import read_table, text_of
 from barkid.errors import DataError
 
@@ -14,12 +14,12 @@ def read_species_list(path: Path) -> list[str]:
     table = read_table(File.at(path), {"species"}, logging.getLogger("barkid").info)
     headings = list(map(word_key, table.headings))
     if "species" in headings:
-        at = headings.index("species")
-        cells = [row[at] for row in table.body().values() if at < len(row)]
+        rows = (dict(zip(headings, map(text_of, row), strict=False)) for row in table.body().values())
+        cells = [completed(row.get("genus", ""), row.get("species", "")) for row in rows]
     else:
-        cells = [cell for row in table.rows.values() for cell in row if text_of(cell)]
+        cells = [text for row in table.rows.values() for text in map(text_of, row) if text]
         if 1 < len(table.rows) < len(cells):
             raise DataError(f"{path} has several columns. Put the heading 'species' over that of the names.")
-    if not (names := list(dict.fromkeys(filter(None, (tidy(text_of(cell)) for cell in cells))))):
+    if not (names := list(dict.fromkeys(filter(None, map(tidy, cells))))):
         raise DataError(f"{path} lists no species. Put one name on each line.")
     return names

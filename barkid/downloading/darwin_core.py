@@ -4,7 +4,6 @@ import csv
 import io
 from collections.abc import Iterator, Mapping, Set
 from functools import partial
-from itertools import islice
 from pathlib import Path
 from xml.etree.ElementTree import Element, ParseError
 
@@ -45,12 +44,32 @@ class Archive:
                 index = self._number(field, "index") if "index" in field.attrib else None
                 places.append((term, index, field.get("default", "")))
         for location in table.iterfind("{*}files/{*}location"):
-            for cells in self._rows(table, (location.text or "").strip()):
+            name = (location.text or "").strip()
+            for cells in self._body(table, name, {at: term for term, at, _ in places if at is not None}):
                 yield {
                     term: text
                     for term, at, default in places
-                    if (text := (cells[at].strip() if at is not None and at < len(cells) else "") or default)
+                    if (text := ("" if at is None else cells[at].strip()) or default)
                 }
+
+    def _body(self, table: Element, name: str, terms: Mapping[int, str]) -> Iterator[list[str]]:
+        """Cells go by position, so a table that was saved in another form would give other columns' values."""
+        header_lines, width = self._number(table, "ignoreHeaderLines"), 0
+        for number, cells in enumerate(self._rows(table, name), 1):
+            if number > MAX_ROWS + header_lines:
+                raise _too_large(f"{self._files[name]} has over {MAX_ROWS:,} rows")
+            if not any(map(str.strip, cells)):
+                continue
+            if number <= header_lines:
+                headings = list(map(str.strip, cells))
+                fits = all(headings[at : at + 1] == [term] for at, term in terms.items() if term in headings)
+            else:
+                width = width or len(cells)
+                fits = len(cells) == width > max(terms, default=0)
+            if not fits:
+                raise self._damaged(f"row {number} of {name} has other columns than it says")
+            if width:
+                yield cells
 
     def _rows(self, table: Element, name: str) -> Iterator[list[str]]:
         if not (file := self._files.get(name)):
@@ -65,15 +84,11 @@ class Archive:
             with file.opened() as raw:
                 text = io.TextIOWrapper(raw, table.get("encoding", "utf-8"), "replace", newline="\n")
                 lines = map(partial(_whole_line, file), iter(partial(text.readline, MAX_LINE), ""))
-                rows = (
+                yield from (
                     csv.reader(lines, delimiter=delimiter, quotechar=quote, strict=True)
                     if quote
                     else (line.split(delimiter) for line in lines)
                 )
-                for count, cells in enumerate(islice(rows, self._number(table, "ignoreHeaderLines"), None)):
-                    if count == MAX_ROWS:
-                        raise _too_large(f"{file} has over {MAX_ROWS:,} rows")
-                    yield cells
         except (csv.Error, LookupError) as error:
             raise DataError(f"Cannot read {file}: {error}. Download the export again.") from error
 

@@ -92,16 +92,22 @@ def _darwin_core(archive: Archive, path: Path) -> Iterator[Offer]:
     if not cores or not media:
         raise DataError(f"{path} has no table of {'multimedia' if cores else 'occurrences'}. {_WHAT_TO_GIVE}")
     occurrences = {each.get(ID): _occurrence(each) for each in archive.records(cores[0], _OCCURRENCE_TERMS)}
+    linked = False
     for table in media:
         for record in archive.records(table, _MEDIA_TERMS):
             url = _first(record, "accessURI", "identifier")
             is_photo = url and not _NO_PHOTO.search(_first(record, "type") + _first(record, "format"))
             if is_photo and ID in record and record[ID] in occurrences:
+                linked = True
                 species, observer, is_living_plant = occurrences[record[ID]]
                 author = _first(record, "creator", "rightsHolder") or observer
                 # An occurrence's licence is for its data, and says nothing of its photos.
                 licence = _first(record, "license", "rights")
                 yield Offer(url, species, record[ID], observer or author, author, licence, is_living_plant)
+    if not linked:
+        raise DataError(
+            f"{path} has no photo with the id of one of its occurrences. Download it again, unedited."
+        )
 
 
 def _occurrence(record: Record) -> tuple[str, str, bool]:

@@ -201,7 +201,9 @@ def test_the_docs_commands_from_an_export_to_a_model(server, export, tmp_path, m
     assert "--allow-private" in cli(*download, status=1).stderr
     assert server.paths == []
     assert "Celtis australis       4" in cli(*download, "--allow-private", "--rate", 1000).stdout
-    cli(*train, "-r", "bark", "--organ", "bark", "-j", 1)  # the server's photos are drawn bark
+    cli(
+        *("bark" if word == "leaf" else word for word in train), "-r", "bark", "-j", 1
+    )  # the server's photos are drawn bark
     answer = cli(*identify).stdout
     assert answer.index("Quercus ilex") < (answer + "Celtis").index("Celtis")
 
