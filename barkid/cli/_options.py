@@ -1,7 +1,8 @@
 """Options that several commands share. Each decorator hands its command one ready argument."""
 
 import functools
-from collections.abc import Callable, Iterable, Iterator
+import os
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from itertools import chain
 from pathlib import Path
@@ -9,12 +10,12 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from barkid.cli._output import progress_bars, showing_notes
+from barkid.cli._output import note, progress_bars, showing_notes
 from barkid.errors import RecipeError
 from barkid.outputs import Kind, Output
 
 if TYPE_CHECKING:
-    from barkid import Photo
+    from barkid import Model, Photo
 
 Command = Callable[..., Any]
 PATH = click.Path(path_type=Path, readable=False)
@@ -81,6 +82,33 @@ scheduler_option = click.option(
     metavar="ADDRESS",
     help="A Dask scheduler, as in tcp://host:8786; or `threads`, to start no worker process.",
 )
+
+
+species_option = click.option(
+    "--species",
+    multiple=True,
+    metavar="NAMES|FILE",
+    help="Answer among these only: Latin or common names with commas, or a file with one a line.",
+)
+
+
+def listed_species(given: Sequence[str], model: "Model") -> list[str] | None:
+    """The model's species that `species_option` allows, or None for all."""
+    from barkid.data.problems import some
+    from barkid.data.species_lists import read_species_list
+    from barkid.data.tables import SHEET_SUFFIXES
+    from barkid.taxa.restricting import restrict
+
+    if not given:
+        return None
+    names = []
+    for item in given:
+        is_file = Path(item).suffix.lower() in SHEET_SUFFIXES or os.path.isfile(item)  # noqa: PTH113
+        names += read_species_list(Path(item)) if is_file else [item]
+    allowed, absent = restrict(names, model.species, model.taxa)
+    if absent:
+        note(f"The model does not know {len(absent)} of the listed species: {some(absent)}.")
+    return sorted(allowed)
 
 
 def format_option(*formats: str) -> Callable[[Command], Command]:

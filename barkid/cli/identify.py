@@ -7,14 +7,23 @@ from typing import TYPE_CHECKING
 import click
 
 from barkid.cli import _answers
-from barkid.cli._options import PATH, claim, force_option, layout_options, running_options, scheduler_option
+from barkid.cli._options import (
+    PATH,
+    claim,
+    force_option,
+    layout_options,
+    listed_species,
+    running_options,
+    scheduler_option,
+    species_option,
+)
 from barkid.cli._output import note
 from barkid.data.result_sheet import Answer, result_table
-from barkid.errors import DataError, PhotoError
+from barkid.errors import PhotoError
 from barkid.outputs import Kind, Output
 
 if TYPE_CHECKING:
-    from barkid import Layout, Model, Photo
+    from barkid import Layout, Photo
     from barkid.runtime.pool import Progress
 
 _SUFFIXES_OF_FORMAT = {
@@ -41,12 +50,7 @@ _SUFFIXES_OF_FORMAT = {
 @click.option(
     "--organ", "organs", multiple=True, help="The organ of all the photos; or repeat it, once for each photo."
 )
-@click.option(
-    "--species",
-    multiple=True,
-    metavar="NAMES|FILE",
-    help="Answer among these only: names with commas, or a file with one a line.",
-)
+@species_option
 @click.option(
     "--format",
     "format_",
@@ -95,7 +99,7 @@ def identify(
             f"Using {READY_MODEL}, which knows only {len(loaded.species)} species: "
             f"`barkid inspect {READY_MODEL}` lists them."
         )
-    allowed = _species_list(species, loaded) if species else None
+    allowed = listed_species(species, loaded)
     if len(organs) == 1:
         layout = attrs.evolve(layout, organ=organs[0])
     photos: Iterable[Photo] = barkid.read_inputs(inputs, layout)
@@ -151,27 +155,6 @@ def _with_organs(photos: Iterable["Photo"], organs: Sequence[str], count: int) -
             f"give it once, or once for each of the {count} photos.", param_hint="--organ"
         )
     return (attrs.evolve(photo, organ=organ) for photo, organ in zip(photos, named, strict=True))
-
-
-def _species_list(given: Sequence[str], model: "Model") -> list[str]:
-    from barkid.data.problems import some
-    from barkid.data.species_lists import read_species_list
-    from barkid.taxa.lookup import Taxa
-    from barkid.taxa.restricting import restrict
-
-    names = []
-    for item in given:
-        if Path(item).suffix.lower() in (".txt", ".csv", ".tsv", ".xlsx") or (
-            "," not in item and Path(item).is_file()
-        ):
-            names += read_species_list(Path(item))
-        else:
-            names += [item] if item.strip(", ") else []
-    if not names:
-        raise DataError("--species lists no species.")
-    if absent := restrict(names, model.species, Taxa()).absent:
-        note(f"The model does not know {len(absent)} of the listed species: {some(absent)}.")
-    return names
 
 
 def _write(

@@ -27,6 +27,8 @@ from barkid.data.tables import SHEET_SUFFIXES
 from barkid.data.urls import refuse_export_folders
 from barkid.errors import DataError
 from barkid.files import StrPath
+from barkid.taxa.labels import match_labels
+from barkid.taxa.user_names import Names, read_names
 
 __all__ = ["Data", "Layout", "read_data", "read_inputs"]
 
@@ -39,10 +41,13 @@ _LAYOUTS = (
 )
 
 
-def read_data(data: Data, layout: Layout | None = None, *, needs_species: bool = True) -> DataSet:
+def read_data(
+    data: Data, layout: Layout | None = None, *, needs_species: bool = True, names: Names = None
+) -> DataSet:
     """One labelled data set, from one or several folders, zips, manifests, data sets or `Photo`s.
 
-    Without `needs_species`, photos that have none are kept.
+    Without `needs_species`, photos that have none are kept. Labels that name one species become one, and `names`
+    is a sheet of further names.
     """
     layout = layout or Layout()
     given = [data] if isinstance(data, str) or not isinstance(data, Iterable) else list(data)
@@ -54,8 +59,8 @@ def read_data(data: Data, layout: Layout | None = None, *, needs_species: bool =
         raise DataError(f"The tree pattern '{layout.tree_pattern}' finds no id in {some(misfits)}.")
     if needs_species and (unnamed := [photo.name for photo in photos if not photo.species]):
         raise DataError(f"These photos have no species: {some(unnamed)}. Give each one, or leave it out.")
-    names = [photo.species for photo in photos if photo.species]
-    shown = shown_spellings(names)
+    matches = match_labels([photo.species for photo in photos if photo.species], (), read_names(names))
+    shown = matches.mapping
     if len(set(shown.values())) == len(shown) and all(isinstance(each, DataSet | Photo) for each in given):
         shown = {name: name for name in shown}  # a program finds its own labels in the answers
     return DataSet(
@@ -68,7 +73,7 @@ def read_data(data: Data, layout: Layout | None = None, *, needs_species: bool =
             )
             for photo in photos
         ),
-        tuple(note for part in parts for note in part.notes),
+        (*(note for part in parts for note in part.notes), *matches.notes),
         tuple(file for part in parts for file in part.files),
     )
 
