@@ -27,26 +27,39 @@ def _block(result: "Result") -> Iterator[str]:
     ]
     tree = f"Tree {result.tree}: " if result.tree and len(named) > 1 else ""
     yield tree + ", ".join(named) + (f", among {result.among} known species" if result.among else "")
-    if result.status != "ok":
-        yield f"  {result.status.upper()}: {result.reason}"
-    width = max((len(candidate.species) for candidate in result.candidates), default=0)
-    for rank, candidate in enumerate(result.candidates, 1):
+    yield from _answer(result) if result.status == "ok" else [f"  {result.status.upper()}: {result.reason}"]
+    names = [
+        f"{each.species} ({each.common_name})" if each.common_name else each.species
+        for each in result.candidates
+    ]
+    width, digits = max(map(len, names), default=0), len(str(len(names)))
+    for rank, (name, candidate) in enumerate(zip(names, result.candidates, strict=True), 1):
         bar = "█" * round(_BAR * candidate.confidence)
-        yield f"  {rank}. {candidate.species:<{width}}  {share(candidate.confidence):>6}  {bar}".rstrip()
-    if result.genus:
+        yield f"  {rank:>{digits}}. {name:<{width}}  {share(candidate.confidence):>6}  {bar}".rstrip()
+    if result.genus and not (result.verdict and result.verdict.rank == "genus"):
         yield f"  Genus: {result.genus.name}, {share(result.genus.confidence)}"
     if result.status == "ok":
         count = len(result.shortlist)
-        names = (
+        listed = (
             ", ".join(result.shortlist)
             if count <= _SHORTLIST_SHOWN
             else f"{count} species (--top-k {count} lists them)"
         )
-        yield f"  Shortlist, right 9 times in 10: {names}"
+        yield f"  Shortlist, right 9 times in 10: {listed}"
     for organ, candidates in result.by_organ.items():
         yield f"  By {organ} alone: {in_a_line(candidates[:3])}"
     for remark in (*result.notes, *(result.errors if result.status != "error" else ())):
         yield f"  Note: {remark}"
+
+
+def _answer(result: "Result") -> Iterator[str]:
+    from barkid.pipeline.wording import photo_of
+
+    verdict = result.verdict
+    sure = f"; {share(verdict.confidence)} sure of the {verdict.rank}" if verdict else ""
+    yield f"  Answer: {result.headline}{sure}"
+    if verdict and result.would_help:  # with no verdict, the headline says so
+        yield f"  A further photo of {photo_of([result.would_help])} would help."
 
 
 def jsonl_lines(results: Iterable["Result"]) -> Iterator[str]:

@@ -11,6 +11,7 @@ from barkid.cli._options import (
     PATH,
     claim,
     force_option,
+    lang_option,
     layout_options,
     listed_species,
     running_options,
@@ -51,6 +52,7 @@ _SUFFIXES_OF_FORMAT = {
     "--organ", "organs", multiple=True, help="The organ of all the photos; or repeat it, once for each photo."
 )
 @species_option
+@lang_option
 @click.option(
     "--format",
     "format_",
@@ -69,6 +71,7 @@ def identify(
     per_tree: bool,
     organs: tuple[str, ...],
     species: tuple[str, ...],
+    lang: str | None,
     format_: str | None,
     output: Path | None,
     layout: "Layout",
@@ -85,6 +88,7 @@ def identify(
     import barkid
     from barkid.model import READY_MODEL, names_a_model
     from barkid.photos.sources import PHOTO_SUFFIXES
+    from barkid.taxa.languages import language
 
     suffixes = _SUFFIXES_OF_FORMAT[format_] if format_ else (".xlsx", ".csv", ".json", ".jsonl", ".txt")
     ending = output.suffix.lower()[1:] if output else ""
@@ -99,7 +103,7 @@ def identify(
             f"Using {READY_MODEL}, which knows only {len(loaded.species)} species: "
             f"`barkid inspect {READY_MODEL}` lists them."
         )
-    allowed = listed_species(species, loaded)
+    allowed, lang = listed_species(species, loaded), language(lang, loaded.taxa)
     if len(organs) == 1:
         layout = attrs.evolve(layout, organ=organs[0])
     photos: Iterable[Photo] = barkid.read_inputs(inputs, layout)
@@ -122,6 +126,7 @@ def identify(
         list(asked) if shown else asked,
         species=allowed,
         top_k=top_k,
+        lang=lang,
         workers=workers,
         scheduler=scheduler,
         progress=shown,

@@ -9,6 +9,7 @@ from barkid.cli._options import (
     claim,
     data_options,
     force_option,
+    lang_option,
     recipe_option,
     running_options,
     set_option,
@@ -35,6 +36,7 @@ if TYPE_CHECKING:
     show_default=True,
     help="Photos to take, evenly spread.",
 )
+@lang_option
 @force_option
 @data_options
 @running_options
@@ -45,6 +47,7 @@ def inspect(
     overrides: tuple[str, ...],
     output: Path | None,
     most: int,
+    lang: str | None,
     layout: "Layout",
     workers: int | None,
     progress: "Progress | None",
@@ -60,7 +63,7 @@ def inspect(
     if not inputs:
         if not model:
             raise click.UsageError("Name a model, or some photos.")
-        print_card(barkid.load(model))
+        print_card(barkid.load(model), lang)
         return
     photos = list(read_inputs(inputs, layout))
     target = claim(output, Kind("a contact sheet", (".png",)), photos) if output else None
@@ -90,8 +93,11 @@ def inspect(
         raise PhotoError("\n".join(inspection.errors))
 
 
-def print_card(model: "Model") -> None:
-    facts = model.trained_on
+def print_card(model: "Model", lang: str | None) -> None:
+    from barkid.taxa.languages import language
+
+    facts, taxa = model.trained_on, model.taxa
+    lang = language(lang, taxa)
     lines = [
         f"Recipe: {model.recipe.name}. {model.recipe.about}",
         f"Trained by barkid {facts.barkid}, with seed {facts.seed}, on {facts.photos} photos of {facts.trees} trees.",
@@ -99,7 +105,8 @@ def print_card(model: "Model") -> None:
     ]
     lines += accuracy_lines(model)
     click.echo("\n".join(map(printable, lines)) + "\n")
-    print_table([f"species ({len(model.species)})", "photos"], facts.photos_of_species.items())
+    rows = [(taxa.shown(name, lang), photos) for name, photos in facts.photos_of_species.items()]
+    print_table([f"species ({len(model.species)})", "photos"], rows)
 
 
 def accuracy_lines(model: "Model") -> Iterator[str]:

@@ -16,6 +16,8 @@ if TYPE_CHECKING:
 
 Answer = tuple[Sequence["Photo"], "Result"]
 
+_OF_CANDIDATE = ("species", "common_name", "confidence")
+
 
 def write_results(
     items: Iterable["Photo | Sequence[Photo]"], results: Iterable["Result"], path: StrPath, *, top_k: int = 5
@@ -46,8 +48,20 @@ def result_table(
     layouts = list(dict.fromkeys(photo.row.headings for photo in inputs if photo.row))
     places = {headings: _numbered(headings) for headings in layouts}
     own = list(dict.fromkeys(place for headings in layouts for place in places[headings]))
-    ranks = [f"{field}_{rank}" for rank in range(1, top_k + 1) for field in ("species", "confidence")]
-    ours = ["photos", "tree", "organs", "status", *ranks, "shortlist", "genus", "by_organ", "reason", "notes"]
+    ranks = [f"{field}_{rank}" for rank in range(1, top_k + 1) for field in _OF_CANDIDATE]
+    ours = [
+        "photos",
+        "tree",
+        "organs",
+        "status",
+        "answer",
+        *ranks,
+        "shortlist",
+        "genus",
+        "by_organ",
+        "reason",
+    ]
+    ours += ["notes", "verdict_rank", "verdict_name", "verdict_confidence", "would_help"]
     taken = {heading.casefold() for heading, _ in own}
     header = [
         *(heading for heading, _ in own),
@@ -95,20 +109,26 @@ def _numbered(headings: Sequence[str]) -> list[tuple[str, int]]:
 
 def _cells(result: "Result", top_k: int) -> list[object]:
     ranked = [
-        cell for each in result.candidates[:top_k] for cell in (each.species, round(each.confidence, 4))
+        cell
+        for each in result.candidates[:top_k]
+        for cell in (each.species, each.common_name, round(each.confidence, 4))
     ]
+    verdict = result.verdict
     return [
         "; ".join(result.photos),
         result.tree,
         "; ".join(filter(None, result.organs)),
         result.status,
+        result.headline,
         *ranked,
-        *[None] * (2 * top_k - len(ranked)),
+        *[None] * (len(_OF_CANDIDATE) * top_k - len(ranked)),
         "; ".join(result.shortlist),
         result.genus and result.genus.name,
         "; ".join(f"{organ}: {in_a_line(candidates[:3])}" for organ, candidates in result.by_organ.items()),
         result.reason,
         " ".join((*result.notes, *(result.errors if result.status != "error" else ()))),
+        *((verdict.rank, verdict.name, round(verdict.confidence, 4)) if verdict else [None] * 3),
+        result.would_help,
     ]
 
 
