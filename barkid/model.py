@@ -28,6 +28,7 @@ from barkid.recipes.registry import Registry, default_registry
 from barkid.runtime.context import RunContext
 from barkid.runtime.pool import Pool, Progress
 from barkid.streaming import predict_trees
+from barkid.taxa.languages import language
 from barkid.taxa.lookup import Taxa
 from barkid.taxa.restricting import allowed_species
 
@@ -165,7 +166,8 @@ class Model:
     def _query(self, species: Iterable[str] | None, top_k: int, lang: str) -> Query:
         if top_k < 1:
             raise ModelError(f"top_k must be at least 1, not {top_k}.")
-        return Query(top_k, allowed_species(species, self.species, self.taxa), Wording(self.taxa, lang))
+        wording = Wording(self.taxa, language(lang, self.taxa))
+        return Query(top_k, allowed_species(species, self.species, self.taxa), wording)
 
     def save(self, path: StrPath, *, bundle: bool = False) -> None:
         """Write the model file, whole or not at all. `bundle` puts a deep recipe's weights in it."""

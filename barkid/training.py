@@ -24,6 +24,7 @@ from barkid.recipes.recipe import Chain, Recipe
 from barkid.runtime.cache import MemoryCache, cache_key
 from barkid.runtime.context import RunContext
 from barkid.runtime.options import RunOptions
+from barkid.taxa.user_names import Names, read_names
 
 log = logging.getLogger("barkid")
 
@@ -36,21 +37,24 @@ def train(
     skip_unreadable: bool = False,
     thumbnails: bool = False,
     ignore_split: bool = False,
+    names: Names = None,
     **options: Unpack[RunOptions],
 ) -> Model:
     """Train on one data set or a list of them, leaving out any `test` rows unless `ignore_split` is set.
 
     Without a recipe, the organs in the data choose one. Notes go to the logger `barkid`, at the level INFO.
     With `thumbnails` the model keeps small copies of training photos, for `explain` to show the most similar.
+    `names` is a sheet of common names, synonyms and families, which the model carries.
     """
-    checked, photos = recipe_and_photos(data, recipe, overrides)
+    taxa = read_names(names)
+    checked, photos = recipe_and_photos(data, recipe, overrides, taxa)
     ready, photos = prepare(checked, photos if ignore_split else training_photos(photos))
     with RunContext.open(ready.registry, options) as context:
         if ready.router:  # which may share descriptors with the organs
             context = attrs.evolve(context, described=MemoryCache())
         grouped = read_and_group(photos, context, skip_unreadable=skip_unreadable)
         tell(grouped.notes)
-        model = fit_model(ready, grouped, context)
+        model = attrs.evolve(fit_model(ready, grouped, context), taxa=taxa)
         digests = np.unique(short_digests(context.digests[photo][0] for photo in grouped.photos))
         return attrs.evolve(
             model, extras=learn_extras(model, grouped, context, thumbnails), photo_digests=digests
@@ -141,10 +145,10 @@ def prepare(recipe: Recipe, photos: Sequence[Photo]) -> tuple[Recipe, Sequence[P
 
 
 def recipe_and_photos(
-    data: Data, recipe: RecipeSource | None, overrides: Iterable[str]
+    data: Data, recipe: RecipeSource | None, overrides: Iterable[str], names: Names = None
 ) -> tuple[Recipe, Sequence[Photo]]:
     checked = None if recipe is None else load_recipe(recipe, overrides)
-    dataset = read_data(data)
+    dataset = read_data(data, names=names)
     tell(dataset.notes)
     if checked is None:
         checked = load_recipe(default_recipe(dataset.photos), overrides)

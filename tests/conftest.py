@@ -18,6 +18,8 @@ settings.load_profile("barkid")
 for setting in ("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "OPENCV_FOR_THREADS_NUM", "BARKID_KEEP_COMPILED"):
     os.environ.setdefault(setting, "1")
 
+os.environ["LANGUAGE"] = "en"  # of common names
+
 SHARED_DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 
 

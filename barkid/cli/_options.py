@@ -267,7 +267,7 @@ def _named_files() -> Iterator[Path]:
 
     yield from context.meta.get("barkid.plugins", ())
     arguments = (each.name or "" for each in context.command.params if isinstance(each, click.Argument))
-    yield from map(Path, given(*arguments, "model", "models", "photo_folder", "species"))
+    yield from map(Path, given(*arguments, "model", "models", "photo_folder", "species", "names"))
     for recipe in given("recipe", "recipes") or [{}]:
         resolver = Resolver(default_registry())
         with suppress(RecipeError):  # which the command reports when it loads the recipe

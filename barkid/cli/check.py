@@ -1,10 +1,17 @@
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
-from barkid.cli._options import PATH, data_options, format_option, running_options, scheduler_option
+from barkid.cli._options import (
+    PATH,
+    data_options,
+    format_option,
+    lang_option,
+    running_options,
+    scheduler_option,
+)
 from barkid.cli._output import note, print_json, print_table, printable
 from barkid.data.result_sheet import share
 
@@ -20,6 +27,7 @@ _MOST_LISTED = 20
 @click.argument("data", nargs=-1, required=True, type=PATH)
 @click.option("-m", "--model", metavar="MODEL", help="Also list the labels that this model doubts.")
 @format_option("table", "json")
+@lang_option
 @data_options
 @click.option("--cache/--no-cache", default=True, help="Keep what was read on disk, in BARKID_CACHE.")
 @scheduler_option
@@ -28,6 +36,7 @@ def check(
     data: tuple[Path, ...],
     model: str | None,
     format_: str,
+    lang: str | None,
     layout: "Layout",
     cache: bool,
     scheduler: str,
@@ -40,7 +49,11 @@ def check(
     Exits with 1 if some photos cannot be read.
     """
     from barkid import checking, read_data
+    from barkid.taxa.languages import language
+    from barkid.taxa.lookup import Taxa
 
+    taxa = Taxa()
+    lang = language(lang, taxa)
     findings = checking.check(
         read_data(data, layout), model, workers=workers, scheduler=scheduler, cache=cache, progress=progress
     )
@@ -49,17 +62,17 @@ def check(
     if format_ == "json":
         print_json(findings.to_dict())
     else:
-        _print_findings(findings)
+        _print_findings(findings, lambda species: taxa.shown(species, lang))
         if model:
             _print_doubts(findings)
     if findings.unreadable:
         click.get_current_context().exit(1)
 
 
-def _print_findings(findings: "Findings") -> None:
+def _print_findings(findings: "Findings", shown: Callable[[str], str]) -> None:
     tests = sum(count.test_photos for count in findings.species)
     columns = 5 if tests else 4
-    rows = [[c.species, c.photos, c.trees, c.groups, c.test_photos] for c in findings.species]
+    rows = [[shown(c.species), c.photos, c.trees, c.groups, c.test_photos] for c in findings.species]
     print_table(["species", "photos", "trees", "groups", "test"][:columns], [row[:columns] for row in rows])
     click.echo(f"\n{findings.photos} photos of {len(findings.species)} species.\n")
     _list("Unreadable files", [f"{each.photo}: {each.reason}" for each in findings.unreadable], every=True)

@@ -8,6 +8,7 @@ from barkid.cli._options import (
     claim,
     data_options,
     force_option,
+    lang_option,
     recipe_option,
     set_option,
     work_options,
@@ -30,6 +31,8 @@ _SPECIES_SHOWN = 40
 @click.option("--bundle", is_flag=True, help="Put a deep recipe's weights in the model file.")
 @click.option("--thumbnails", is_flag=True, help="Keep small copies of photos in the model, for explain.")
 @click.option("--ignore-split", is_flag=True, help="Train on the test rows too, for a final model.")
+@click.option("--names", type=PATH, metavar="FILE", help="A sheet of your own names, for the model to carry.")
+@lang_option
 @force_option
 @data_options
 @work_options
@@ -41,6 +44,8 @@ def train(
     bundle: bool,
     thumbnails: bool,
     ignore_split: bool,
+    names: Path | None,
+    lang: str | None,
     layout: "Layout",
     work: dict[str, Any],
 ) -> None:
@@ -53,19 +58,24 @@ def train(
     from barkid.data.problems import some
     from barkid.modelfile.layout import check_saveable
     from barkid.pipeline.routing import default_recipe
+    from barkid.taxa.languages import language
+    from barkid.taxa.user_names import read_names
 
+    taxa = read_names(names)
+    lang = language(lang, taxa)
     checked = barkid.load_recipe(recipe, overrides) if recipe else None
-    dataset = barkid.read_data(data, layout)
+    dataset = barkid.read_data(data, layout, names=taxa)
     check_saveable(checked or barkid.load_recipe(default_recipe(dataset.photos), overrides))
     target = claim(output, MODEL, dataset.photos)
     found = sorted({str(photo.species) for photo in dataset.photos}, key=str.casefold)
-    note(f"Found {len(found)} species: {some(found, _SPECIES_SHOWN)}.")
+    note(f"Found {len(found)} species: {some([taxa.shown(name, lang) for name in found], _SPECIES_SHOWN)}.")
     model = barkid.train(
         dataset,
         checked,
         overrides=() if checked else overrides,
         thumbnails=thumbnails,
         ignore_split=ignore_split,
+        names=taxa,
         **work,
     )
     with target.writing() as file:
