@@ -3,6 +3,7 @@
 import re
 import sys
 from collections.abc import Iterator
+from functools import lru_cache
 from pathlib import Path
 
 import attrs
@@ -123,6 +124,7 @@ def _first(row: Record, *columns: str) -> str:
     return sys.intern(next(filter(None, map(row.get, columns)), ""))
 
 
+@lru_cache(4096)
 def _species(name: str) -> str:
     """Without authority and subspecies, so that all photos of a species share a label."""
     latin = parse(name)

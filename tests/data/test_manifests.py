@@ -188,6 +188,11 @@ def test_the_source_column_is_the_collection():
     assert [(photo.collection, photo.extra) for photo in photos] == [("herbarium", {}), (None, {})]
 
 
+def test_a_no_break_space_makes_no_second_tree_or_author():
+    sheet = "path,species,tree,author\np/a.jpg,Oak,A 1,Ann Lee\np/z.jpg,Oak,A\xa01,Ann  Lee\n"
+    assert {(photo.tree, photo.author) for photo in read_data(saved(sheet)).photos} == {("A 1", "Ann Lee")}
+
+
 def test_a_guessed_encoding_is_shown():
     (note,) = read_data(saved("path,species\np/a.jpg,Dąb\n".encode("cp1250"))).notes
     assert "Windows-1252" in note
@@ -337,6 +342,11 @@ def test_an_input_manifest_needs_only_paths():
 )
 def test_a_list_of_species(content):
     assert read_species_list(Path(saved(content))) == ["Quercus robur", "Érable × doré"]
+
+
+def test_a_list_of_species_may_have_the_genus_in_a_column():
+    sheet = saved("Genus,Species\nQuercus,alba\nPopulus,alba\nAcer,Acer opalus\nTilia,\n")
+    assert read_species_list(Path(sheet)) == ["Quercus alba", "Populus alba", "Acer opalus"]
 
 
 def test_a_list_of_species_with_several_columns_needs_its_heading():

@@ -136,8 +136,27 @@ def test_an_archive_reads_no_other_file_and_keeps_to_its_limits(fetch, tmp_path,
         fetch(archive(tmp_path / "b.zip", [["1" * 2**21]], []))
     monkeypatch.setattr(darwin_core, "MAX_ROWS", 2)
     with pytest.raises(barkid.DataError, match="over 2 rows"):
-        fetch(archive(tmp_path / "c.zip", [["1"]] * 3, []))
+        fetch(archive(tmp_path / "c.zip", [["1"] * 7] * 3, []))
     assert not (tmp_path / "got").exists()
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("\t", ";", "row 2 of occurrence.txt has other columns"),
+        ("Ann", "Ann\tLee", "row 3 of occurrence.txt has other columns"),
+        ("recordedBy\tscientificName", "scientificName\trecordedBy", "row 1 of occurrence.txt"),
+        ("\tCC0", ".0\tCC0", "no photo with the id of one of its occurrences"),
+    ],
+)
+def test_an_archives_table_that_was_saved_in_another_form_is_refused(fetch, tmp_path, old, new, message):
+    occurrences = [[n, "CC0", "", who, "Acer opalus", "", ""] for n, who in [("1", "Bo"), ("2", "Ann")]]
+    media = [["2", "StillImage", "http://a.test/2.jpg", "", "CC0"]]
+    shutil.unpack_archive(archive(tmp_path / "a.zip", occurrences, media), tmp_path / "a")
+    table = tmp_path / "a/occurrence.txt"
+    table.write_text(table.read_text().replace(old, new))
+    with pytest.raises(barkid.DataError, match=message):
+        fetch(tmp_path / "a")
 
 
 def test_an_export_chooses_no_path(export, fetch, tmp_path):
