@@ -82,7 +82,8 @@ def fit_model(
         keys = [key for key, part in parts.items() for _ in part.photos]
         router = _fit(recipe.router, used, context, calibrated=False, shared=True, names=keys).model
     organs = {key: each.model for key, each in fitted.items()}
-    return Model(recipe, organs, joined, router, Provenance.of(recipe, used, context.seed))
+    groups = np.concatenate([each.training.trees for each in fitted.values()])
+    return Model(recipe, organs, joined, router, Provenance.of(recipe, used, context.seed, groups))
 
 
 def _by_organ(recipe: Recipe, grouped: GroupedPhotos) -> dict[str, GroupedPhotos]:

@@ -98,9 +98,14 @@ def print_card(model: "Model", lang: str | None) -> None:
 
     facts, taxa = model.trained_on, model.taxa
     lang = language(lang, taxa)
+    trees = (
+        f"in {facts.trees} groups, as {facts.without_id} have no tree id"
+        if facts.without_id
+        else f"of {facts.trees} trees"
+    )
     lines = [
         f"Recipe: {model.recipe.name}. {model.recipe.about}",
-        f"Trained by barkid {facts.barkid}, with seed {facts.seed}, on {facts.photos} photos of {facts.trees} trees.",
+        f"Trained by barkid {facts.barkid}, with seed {facts.seed}, on {facts.photos} photos {trees}.",
         f"Organs: {', '.join(facts.organs) or 'not declared'}.",
     ]
     lines += accuracy_lines(model)
@@ -114,5 +119,10 @@ def accuracy_lines(model: "Model") -> Iterator[str]:
         which = f" ({organ})" if len(model.accuracy) > 1 else ""
         if accuracy is None:
             yield f"Too few trees to measure accuracy or calibrate confidences{which}: photograph more trees."
+        elif model.trained_on.without_id:
+            yield (
+                f"Top-1 on groups of like photos left out in turn{which}: {percent(accuracy)}%. "
+                "That is cautious: give tree ids for a closer figure and shorter shortlists."
+            )
         else:
             yield f"Top-1 on training trees left out in turn{which}: {percent(accuracy)}%."

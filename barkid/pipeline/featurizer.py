@@ -10,6 +10,7 @@ from barkid.data.records import Photo
 from barkid.pipeline.branches import FittedBranch, describe_all
 from barkid.pipeline.checked import fit_fusion, join
 from barkid.pipeline.grouped import TrainingRows
+from barkid.pipeline.lookalikes import with_lookalikes_joined
 from barkid.pipeline.photo import LoadedPhoto
 from barkid.recipes.recipe import Chain
 from barkid.runtime.context import RunContext
@@ -48,9 +49,9 @@ class Featurizer:
         parts = {}
         for name in chain.features:
             branches[name], parts[name] = branches[name].fit_vectors(described[name], rows)
-        featurizer = Featurizer(
-            chain, branches, fit_fusion(chain.fusion, chain.classified(parts), rows.labels)
-        )
+        classified = chain.classified(parts)
+        rows = with_lookalikes_joined(rows, list(classified.values()))
+        featurizer = Featurizer(chain, branches, fit_fusion(chain.fusion, classified, rows.labels))
         features = Features(featurizer.join(parts), parts, *flags.T)
         return featurizer, features, Refitter(featurizer, rows, described, context)
 
@@ -68,7 +69,7 @@ class Refitter:
     """Features of a fold: fitted on the rows `learn` alone, and given for those and for the rows `scored`."""
 
     _featurizer: Featurizer
-    _rows: TrainingRows
+    rows: TrainingRows
     _described: Mapping[str, Vectors]
     _context: RunContext
 
@@ -76,13 +77,13 @@ class Refitter:
         self, names: Iterable[str], learn: Array, scored: Array, *, labels_only: bool = False
     ) -> tuple[Parts, Parts]:
         """With `labels_only`, local encoders that see no labels stay as they are, which spares a pass over photos."""
-        rows, learned, new = self._rows.take(learn), {}, {}
+        rows, learned, new = self.rows.take(learn), {}, {}
         for name in names:
             fitted, described = self._featurizer.branches[name], self._described[name]
             if any(each.supervised if labels_only else each.learns for each in fitted.branch.local_encoders):
                 fitted, both = (
                     fitted.fit_local(rows, self._context),
-                    self._rows.take(np.append(learn, scored)),
+                    self.rows.take(np.append(learn, scored)),
                 )
                 described = describe_all({name: fitted}, both.photos, both.views, self._context)[0][name]
                 old, unseen = np.split(described.values, [len(learn)])
@@ -97,6 +98,6 @@ class Refitter:
         chain = self._featurizer.chain
         learned, new = self.parts(chain.classified(chain.features), learn, scored, labels_only=True)
         fitted = attrs.evolve(
-            self._featurizer, fusion=fit_fusion(chain.fusion, learned, self._rows.take(learn).labels)
+            self._featurizer, fusion=fit_fusion(chain.fusion, learned, self.rows.take(learn).labels)
         )
         return fitted.join(learned), fitted.join(new)

@@ -51,6 +51,7 @@ def fit_organ(chain: Chain, rows: TrainingRows, context: RunContext, *, calibrat
     with blaming(chain.classifier):
         chain.classifier.check_rows(len(rows.labels))
     featurizer, features, refitter = Featurizer.fit(chain, rows, context)
+    rows = refitter.rows  # in which like photos without ids count as one tree
     training, empty_masks = rows.labelled(features.vectors), int(features.empty_mask[rows.original].sum())
     novelty: State = {}
     held_out = None

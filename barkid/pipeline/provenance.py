@@ -15,7 +15,10 @@ from barkid.recipes.recipe import ANY_ORGAN, Recipe
 
 @attrs.frozen
 class Provenance:
-    """In numbers alone. `organs` is empty where the data named none."""
+    """In numbers alone. `organs` is empty where the data named none.
+
+    `without_id` photos had no tree id, and each group of like ones among them counts as one of the `trees`.
+    """
 
     barkid: str
     seed: int
@@ -23,14 +26,17 @@ class Provenance:
     trees: int
     organs: tuple[str, ...]
     photos_of_species: dict[str, int]
+    without_id: int = 0
 
     @classmethod
-    def of(cls, recipe: Recipe, used: GroupedPhotos, seed: int) -> "Provenance":
+    def of(cls, recipe: Recipe, used: GroupedPhotos, seed: int, groups: Array) -> "Provenance":
         organs = {photo.organ for photo in used.photos if photo.organ}
         organs |= {organ_of(key) for key in recipe.chains if key != ANY_ORGAN}
         counts = dict(sorted(Counter(str(photo.species) for photo in used.photos).items()))
-        trees = len(np.unique(used.groups))
-        return cls(version("barkid"), seed, len(used.photos), trees, tuple(sorted(organs)), counts)
+        trees, without_id = len(np.unique(groups)), sum(not photo.tree for photo in used.photos)
+        return cls(
+            version("barkid"), seed, len(used.photos), trees, tuple(sorted(organs)), counts, without_id
+        )
 
 
 def short_digests(digests: Iterable[str]) -> Array:
