@@ -1,6 +1,6 @@
 """Photos as feature vectors, for use outside barkid."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Unpack
 
 import attrs
@@ -9,12 +9,12 @@ import numpy as np
 from barkid.contracts.features import Array
 from barkid.data.reading import Data
 from barkid.data.records import Photo
-from barkid.errors import DataError
+from barkid.errors import DataError, RecipeError
 from barkid.files import StrPath, replacing
 from barkid.model import Model
 from barkid.pipeline.featurizer import Featurizer
-from barkid.pipeline.grouped import GroupedPhotos, TrainingRows, read_and_group
-from barkid.recipes.parsing import RecipeSource
+from barkid.pipeline.grouped import GroupedPhotos, TrainingRows, on_readable
+from barkid.recipes.parsing import RecipeSource, listed
 from barkid.recipes.recipe import Recipe
 from barkid.runtime.context import RunContext
 from barkid.runtime.options import RunOptions
@@ -47,26 +47,37 @@ def extract(
     **options: Unpack[RunOptions],
 ) -> Extracted:
     """The vectors that a classifier would be given: a model's, or a recipe's, fitted without the `test` rows."""
+    if model and (recipe is not None or listed(overrides)):
+        raise RecipeError(
+            "A model's features are fixed. Give either a model, or a recipe and its overrides.",
+            code="model_and_recipe",
+        )
     checked, photos = recipe_and_photos(data, model.recipe if model else recipe, overrides)
     ready, photos = prepare(checked, photos)
     key = _only_chain(ready)
-    with RunContext.open(ready.registry, options) as context:
-        grouped = read_and_group(photos, context, skip_unreadable=skip_unreadable)
+
+    def describe(grouped: GroupedPhotos) -> Extracted:
         tell(grouped.notes)
-        photos = grouped.photos
         done: dict[Photo, Array] = {}
         if model:
             featurizer = model.organs[key].featurizer
         else:
-            learn = set(training_photos(photos))
-            rows = [at for at, photo in enumerate(photos) if photo in learn]
+            learn = set(training_photos(grouped.photos))
+            rows = [at for at, photo in enumerate(grouped.photos) if photo in learn]
             featurizer, done = fit_features(ready, grouped.take(rows), context)
-        if rest := [photo for photo in photos if photo not in done]:
+        if rest := [photo for photo in grouped.photos if photo not in done]:
             done.update(zip(rest, featurizer.transform(rest, context).vectors, strict=True))
+        return _table(grouped.photos, done)
+
+    with RunContext.open(ready.registry, options) as context:
+        return on_readable(photos, context, describe, skip_unreadable=skip_unreadable)
+
+
+def _table(photos: Sequence[Photo], vectors: Mapping[Photo, Array]) -> Extracted:
     columns = [
         [getattr(photo, field) or "" for photo in photos] for field in ("name", "species", "tree", "split")
     ]
-    return Extracted(np.array([done[photo] for photo in photos]), *map(np.array, columns))
+    return Extracted(np.array([vectors[photo] for photo in photos]), *map(np.array, columns))
 
 
 def fit_features(

@@ -18,6 +18,7 @@ from barkid.inputs import PhotoInput, as_photos
 from barkid.pipeline.framing import resize_mask, working_side
 from barkid.pipeline.photo import LoadedPhoto
 from barkid.pipeline.routing import chains_for
+from barkid.recipes.catalogue import default
 from barkid.recipes.parsing import RecipeSource, load_recipe
 from barkid.recipes.recipe import ANY_ORGAN, Branch, Recipe
 from barkid.runtime.context import RunContext
@@ -76,7 +77,7 @@ class Inspection:
 
 def inspect(
     photos: Iterable[PhotoInput],
-    recipe: RecipeSource = "bark",
+    recipe: RecipeSource = default("recipe"),
     *,
     overrides: Iterable[str] = (),
     workers: int | None = None,

@@ -1,24 +1,26 @@
 """A trained model, as users hold it."""
 
 import io
+import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
+from typing import IO, SupportsIndex
 
 import attrs
 
 from barkid.contracts.features import Array, State
 from barkid.data.records import Photo
-from barkid.errors import BarkidError, ModelError
+from barkid.errors import BarkidError, ModelError, PhotoError
 from barkid.files import StrPath, replacing
-from barkid.inputs import TreeInput, as_photos
+from barkid.inputs import PhotoInput, TreeInput, as_photos, bytes_of
 from barkid.modelfile.container import is_container
 from barkid.modelfile.layout import read_model, write_model
 from barkid.pipeline.aggregation import Query, aggregate
 from barkid.pipeline.combining import Combination
 from barkid.pipeline.organ import OrganModel
 from barkid.pipeline.photo import LoadedPhoto
-from barkid.pipeline.prediction import Failure, PhotoPrediction, predictions
+from barkid.pipeline.prediction import Failure, PhotoPrediction, joined_error, predictions
 from barkid.pipeline.provenance import Provenance, is_among
 from barkid.pipeline.results import Result
 from barkid.pipeline.routing import chains_for
@@ -94,17 +96,31 @@ class Model:
                 return [outcome for photo in loaded for outcome in self.try_predict([photo])]
             return [Failure.of(loaded[0].photo, error)]
 
+    def predict_many(
+        self,
+        photos: Iterable[PhotoInput],
+        *,
+        workers: int | None = None,
+        scheduler: str = "processes",
+        progress: Progress | None = None,
+    ) -> Iterator[Outcome]:
+        """`try_predict` as a stream in the same order, with the options of `identify_many`."""
+        trees = predict_trees(
+            self.try_predict, self.recipe, photos, None, scheduler, Pool.of(workers, progress)
+        )
+        return (outcome for tree in trees for outcome in tree)
+
     def aggregate(
         self,
         outcomes: Sequence[Outcome],
         *,
         species: Iterable[str] | None = None,
-        top_k: int = 5,
+        top_k: int | None = 5,
         lang: str = "en",
     ) -> Result:
-        """One tree's answer from those of its photos. If none could be used, the first one's error is raised."""
-        if isinstance(outcomes[0], Failure) and all(isinstance(outcome, Failure) for outcome in outcomes):
-            raise outcomes[0].error
+        """One tree's answer from those of its photos. If none could be used, one error names them all."""
+        if len(failures := [each for each in outcomes if isinstance(each, Failure)]) == len(outcomes):
+            raise joined_error(failures) if failures else PhotoError("The list of photos is empty.")
         return aggregate(outcomes, self.organs, self.combinations, self._query(species, top_k, lang))
 
     def identify(
@@ -113,7 +129,7 @@ class Model:
         *,
         organs: str | Sequence[str | None] | None = None,
         species: Iterable[str] | None = None,
-        top_k: int = 5,
+        top_k: int | None = 5,
         lang: str = "en",
     ) -> Result:
         """Name the species of one photo, or of a list of photos of one tree.
@@ -132,7 +148,7 @@ class Model:
         *,
         organs: str | None = None,
         species: Iterable[str] | None = None,
-        top_k: int = 5,
+        top_k: int | None = 5,
         lang: str = "en",
         workers: int | None = None,
         scheduler: str = "processes",
@@ -163,9 +179,10 @@ class Model:
     def _context(self) -> RunContext:
         return RunContext(self.recipe.registry)
 
-    def _query(self, species: Iterable[str] | None, top_k: int, lang: str) -> Query:
-        if top_k < 1:
-            raise ModelError(f"top_k must be at least 1, not {top_k}.")
+    def _query(self, species: Iterable[str] | None, top_k: int | None, lang: str) -> Query:
+        top_k = len(self.species) if top_k is None else top_k
+        if not isinstance(top_k, SupportsIndex) or top_k < 1:
+            raise ModelError(f"top_k must be at least 1, or None for all species, not {top_k!r}.")
         wording = Wording(self.taxa, language(lang, self.taxa))
         return Query(top_k, allowed_species(species, self.species, self.taxa), wording)
 
@@ -180,10 +197,12 @@ class Model:
         return file.getvalue()
 
 
-def load(source: StrPath | bytes = READY_MODEL, *, registry: Registry | None = None) -> Model:
-    """Open a model file, from its path or its bytes, or by default the ready model. No code in it can run."""
+def load(source: StrPath | bytes | IO[bytes] = READY_MODEL, *, registry: Registry | None = None) -> Model:
+    """Open a model (a path, bytes or a binary file), or by default the ready model. No code in it can run."""
     registry = registry or default_registry()
-    if isinstance(source, bytes | bytearray | memoryview):
+    if not isinstance(source, str | os.PathLike):
+        source = bytes_of(source, ModelError("Give a model's path, its bytes, or a file opened with 'rb'."))
+    if isinstance(source, bytes):
         return Model(**read_model(io.BytesIO(source), "The model", registry))
     path = Path(__file__).with_name(f"{READY_MODEL}.barkid") if source == READY_MODEL else Path(source)
     try:

@@ -9,14 +9,15 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_consistent_length, check_is_fitted
 
 from barkid.contracts.features import Array
-from barkid.data.records import DataSet, Photo
+from barkid.data.records import Photo
 from barkid.errors import PhotoError
 from barkid.extraction import fit_features
 from barkid.files import StrPath
 from barkid.inputs import as_photos
 from barkid.model import load
 from barkid.pipeline.grouped import read_and_group
-from barkid.recipes.parsing import RecipeSource, load_recipe
+from barkid.recipes.catalogue import default
+from barkid.recipes.parsing import RecipeSource, listed, load_recipe
 from barkid.recipes.recipe import Recipe
 from barkid.recipes.tables import inline_toml
 from barkid.runtime.context import RunContext
@@ -29,7 +30,7 @@ __all__ = ["RecipeClassifier", "RecipeTransformer"]
 class _RecipeEstimator(BaseEstimator):  # type: ignore[misc]
     def __init__(
         self,
-        recipe: RecipeSource = "bark",
+        recipe: RecipeSource = default("recipe"),
         *,
         overrides: tuple[str, ...] = (),
         random_state: int = 0,
@@ -52,7 +53,7 @@ class _RecipeEstimator(BaseEstimator):  # type: ignore[misc]
             if name not in own
         ]
         if changes:
-            self.overrides = (*self.overrides, *changes)
+            self.overrides = (*listed(self.overrides), *changes)
         return self
 
     def __sklearn_tags__(self) -> Any:
@@ -77,7 +78,9 @@ class RecipeClassifier(ClassifierMixin, _RecipeEstimator):  # type: ignore[misc]
     def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
         check_classification_targets(y)
         self.classes_ = np.unique(y)
-        self.model_ = train(DataSet(_photos(X, y, groups)), self._checked_recipe(), **self._options())
+        self.model_ = train(
+            _photos(X, y, groups), self._checked_recipe(), ignore_split=True, **self._options()
+        )
         return self
 
     def predict_proba(self, X: Any) -> Array:

@@ -14,7 +14,7 @@ from barkid.errors import DataError
 from barkid.explanation.learning import learn_extras
 from barkid.model import Model
 from barkid.pipeline.combining import fit_combination
-from barkid.pipeline.grouped import GroupedPhotos, TrainingRows, read_and_group
+from barkid.pipeline.grouped import GroupedPhotos, TrainingRows, on_readable
 from barkid.pipeline.organ import FittedOrgan, fit_organ
 from barkid.pipeline.provenance import Provenance, short_digests
 from barkid.pipeline.routing import assign_chains, default_recipe
@@ -52,13 +52,16 @@ def train(
     with RunContext.open(ready.registry, options) as context:
         if ready.router:  # which may share descriptors with the organs
             context = attrs.evolve(context, described=MemoryCache())
-        grouped = read_and_group(photos, context, skip_unreadable=skip_unreadable)
-        tell(grouped.notes)
-        model = attrs.evolve(fit_model(ready, grouped, context), taxa=taxa)
-        digests = np.unique(short_digests(context.digests[photo][0] for photo in grouped.photos))
-        return attrs.evolve(
-            model, extras=learn_extras(model, grouped, context, thumbnails), photo_digests=digests
-        )
+
+        def fit(grouped: GroupedPhotos) -> Model:
+            tell(grouped.notes)
+            model = attrs.evolve(fit_model(ready, grouped, context), taxa=taxa)
+            digests = np.unique(short_digests(context.digests[photo][0] for photo in grouped.photos))
+            return attrs.evolve(
+                model, extras=learn_extras(model, grouped, context, thumbnails), photo_digests=digests
+            )
+
+        return on_readable(photos, context, fit, skip_unreadable=skip_unreadable)
 
 
 def fit_model(

@@ -24,7 +24,9 @@ def demo(keep: Path | None, workers: int | None, progress: "Progress | None") ->
     import barkid
     from barkid.cli._answers import table_lines
     from barkid.drawing import SPECIES, draw_bark, draw_data_set
+    from barkid.recipes.catalogue import default
 
+    recipe, rivals = default("recipe"), default("demo_recipes")
     if keep and keep.exists() and any(keep.iterdir()):
         raise OutputError(f"{keep} is not empty. Name a new folder.")
     with tempfile.TemporaryDirectory() as temporary:
@@ -34,17 +36,17 @@ def demo(keep: Path | None, workers: int | None, progress: "Progress | None") ->
             f"These are drawn textures, not photos: {len(SPECIES)} made-up species, far easier than real bark."
         )
 
-        click.secho("\n$ barkid train photos -r bark -o demo.barkid", bold=True)
-        model = barkid.train(photos, "bark", workers=workers, progress=progress, cache=False)
+        click.secho(f"\n$ barkid train photos -r {recipe} -o demo.barkid", bold=True)
+        model = barkid.train(photos, recipe, workers=workers, progress=progress, cache=False)
         model.save(folder / "demo.barkid")
         click.echo(f"Learned {len(model.species)} species from {model.trained_on.photos} pictures.")
 
-        click.secho("\n$ barkid evaluate photos -r bark-tiny -r h180 --folds 3", bold=True)
+        click.secho(f"\n$ barkid evaluate photos -r {' -r '.join(rivals)} --folds 3", bold=True)
         protocol = barkid.Protocol(folds=3)
         print_evaluation(
             barkid.evaluate(
                 photos,
-                ["bark-tiny", "h180"],
+                rivals,
                 protocol=protocol,
                 workers=workers,
                 progress=progress,

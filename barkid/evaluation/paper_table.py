@@ -11,10 +11,9 @@ from barkid.data.writing import csv_line
 from barkid.errors import RecipeError
 from barkid.evaluation.running import evaluate
 from barkid.evaluation.splits import Protocol
-from barkid.recipes.parsing import RecipeSource, load_recipe
+from barkid.recipes.catalogue import default
+from barkid.recipes.parsing import RecipeSource, listed, load_recipe
 from barkid.recipes.registry import default_registry
-
-PAPER = "ratajczak2019"
 
 _LATEX_WORDS = {
     "\\": "textbackslash",
@@ -91,17 +90,18 @@ def paper_table(
     The defaults are the rows and columns of Ratajczak 2019: `knn` and `svm`, or for leave-one-out, which
     would tune an SVM for every photo, `knn` alone. `work` is passed on to `evaluate`.
     """
-    overrides = list(overrides)
+    overrides = listed(overrides)
     for assignment in overrides:
         if re.match(r"\s*classifier\b", assignment):
             raise RecipeError(
                 f"--set {assignment}: each column has its own classifier. "
                 "Give it whole, as in --classifier '{use=\"knn\", k=3}'."
             )
-    columns = tuple(classifiers) or (("knn",) if protocol and protocol.leave_one_out else ("knn", "svm"))
+    usual = "leave_one_out_classifiers" if protocol and protocol.leave_one_out else "table_classifiers"
+    columns = tuple(listed(classifiers) or default(usual))
     entrants = [
         load_recipe(source, [*overrides, f"classifier={classifier}"])
-        for source in recipes or default_registry().tables[PAPER]
+        for source in listed(recipes) or default_registry().tables[default("table")]
         for classifier in columns
     ]
     evaluation = evaluate(data, entrants, protocol=protocol, calibrate=False, **work)

@@ -21,7 +21,7 @@ from barkid.model import Model, load
 from barkid.pipeline.grouped import GroupedPhotos, read_and_group
 from barkid.pipeline.prediction import PhotoPrediction
 from barkid.pipeline.routing import default_recipe
-from barkid.recipes.parsing import RecipeSource, load_recipe, load_recipes
+from barkid.recipes.parsing import RecipeSource, listed, load_recipe, load_recipes
 from barkid.recipes.recipe import Recipe
 from barkid.runtime.cache import Cache, MemoryCache
 from barkid.runtime.context import RunContext
@@ -52,9 +52,9 @@ def evaluate(
     Without `calibrate` it is quicker and reports rankings only. `costs` adds each one's size and speed.
     In the folder `scratch`, even descriptions too large for the cache are kept, so that none is computed twice.
     """
-    overrides, protocol = list(overrides), protocol or Protocol()
+    overrides, protocol = listed(overrides), protocol or Protocol()
     checked = load_recipes(recipes, overrides)
-    loaded = [(m.recipe.name, m) if isinstance(m, Model) else (str(m), load(m)) for m in models]
+    loaded = [(m.recipe.name, m) if isinstance(m, Model) else (str(m), load(m)) for m in listed(models)]
     dataset = read_data(data)
     photos, notes = photos_in_play(dataset.photos, protocol)
     if not checked and not loaded:

@@ -16,7 +16,7 @@ from barkid.evaluation.scores import Cost, Score
 from barkid.evaluation.splits import Protocol
 from barkid.files import StrPath, replacing
 from barkid.pipeline.routing import default_recipe
-from barkid.recipes.parsing import RecipeSource, load_recipe, load_recipes
+from barkid.recipes.parsing import RecipeSource, listed, load_recipe, load_recipes
 from barkid.recipes.recipe import Recipe
 from barkid.recipes.tables import inline_toml
 
@@ -75,7 +75,7 @@ def tune(
     `prefer` picks the most accurate, or else the smallest or quickest of those that tie with it.
     `options` are those of `train`, such as `seed` and `workers`.
     """
-    dataset, overrides = read_data(data), list(overrides)
+    dataset, overrides = read_data(data), listed(overrides)
     bases = load_recipes(recipes, overrides) or load_recipes(default_recipe(dataset.photos), overrides)
     candidates = _candidates(bases, grid or {})
     with tempfile.TemporaryDirectory(prefix="barkid-tune-") as scratch:

@@ -1,7 +1,8 @@
 """Photos that are known to be readable and are grouped by tree, and the training rows made of them."""
 
 import copy
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import TypeVar
 
 import attrs
 import numpy as np
@@ -17,6 +18,8 @@ from barkid.recipes.recipe import Training, View
 from barkid.runtime.cache import cache_key
 from barkid.runtime.context import Digests, RunContext
 from barkid.runtime.pool import Pool
+
+T = TypeVar("T")
 
 
 @attrs.frozen(eq=False)
@@ -126,3 +129,19 @@ def read_and_group(
     groups = group_photos(kept, [found for _, found in readable])
     skipped = (f"{count}, and are left out:{failures}",) if failures else ()
     return GroupedPhotos(kept, groups.numbers, (*skipped, *groups.notes))
+
+
+def on_readable(
+    photos: Sequence[Photo], context: RunContext, work: Callable[[GroupedPhotos], T], *, skip_unreadable: bool
+) -> T:
+    """`work` on what `read_and_group` gives; and again without any photo that goes or changes meanwhile."""
+    grouped = read_and_group(photos, context, skip_unreadable=skip_unreadable)
+    while True:
+        try:
+            return work(grouped)
+        except PhotoError:
+            if not skip_unreadable:
+                raise
+            before, grouped = grouped, read_and_group(photos, context, skip_unreadable=True)
+            if len(grouped.photos) >= len(before.photos):
+                raise

@@ -15,6 +15,7 @@ from barkid.data.records import Photo
 from barkid.errors import PhotoError
 from barkid.photos.likeness import LIKENESS_VERSION, Fingerprint, likeness
 from barkid.photos.loader import LOADER_VERSION, Content, Picture, decode, digest, read_content
+from barkid.photos.sources import Source
 from barkid.pipeline.checked import checked_feature
 from barkid.pipeline.framing import SMALLEST_WORKING_SIDE, Frame, augmented, frame, resize_mask, working_side
 from barkid.recipes.recipe import Branch, View
@@ -52,12 +53,19 @@ class LoadedPhoto:
 
     @cached_property
     def _content(self) -> Content:
-        return read_content(self.photo.source, self.photo.name)
+        return self._read(self.photo.source, self.photo.name, 0)
 
     @cached_property
     def _mask_content(self) -> Content | None:
         mask = self.photo.mask
-        return None if mask is None else read_content(mask, f"the mask of {self.photo.name}")
+        return None if mask is None else self._read(mask, f"the mask of {self.photo.name}", 1)
+
+    def _read(self, source: Source, name: str, which: int) -> Content:
+        """Other content than the run first saw would be cached under that one's digest."""
+        content = read_content(source, name)
+        if self._known_digests and digest(content) != self._known_digests[which]:
+            raise PhotoError(f"{name}: it changed during the run. Run again.", code="photo_changed")
+        return content
 
     @cached_property
     def digests(self) -> Digests:
@@ -104,6 +112,7 @@ class LoadedPhoto:
             self._given_mask(SMALLEST_WORKING_SIDE)
             return _arrays(likeness=likeness(picture), taken=picture.taken)
 
+        _ = self._content, self._mask_content  # read, whatever the cache has
         kept = self._cached(compute, "fingerprint", LIKENESS_VERSION)
         return Fingerprint(
             self.digests[0], kept["likeness"], float(kept["taken"]) if "taken" in kept else None

@@ -57,6 +57,13 @@ class Failure:
         return cls(photo.name, photo.tree, photo.organ, type(error)(message, code=error.code))
 
 
+def joined_error(failures: Sequence[Failure]) -> BarkidError:
+    """One error that names every photo. A fault that is no photo's own decides its type."""
+    errors = sorted((each.error for each in failures), key=lambda error: isinstance(error, PhotoError))
+    code = errors[0].code if len({error.code for error in errors}) == 1 else None
+    return type(errors[0])("\n".join(map(str, errors)), code=code)
+
+
 def predictions(
     model: OrganModel,
     key: str,

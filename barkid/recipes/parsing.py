@@ -8,6 +8,7 @@ from typing import Any
 from barkid.contracts.components import Classifier, Fusion
 from barkid.data.records import BACKGROUNDS, ORGANS
 from barkid.errors import RecipeError, suggest
+from barkid.recipes.catalogue import default
 from barkid.recipes.parameters import Builder, join, parameters
 from barkid.recipes.recipe import ANY_ORGAN, Branch, Chain, Recipe, Training, Unknown
 from barkid.recipes.registry import Registry, default_registry
@@ -42,7 +43,7 @@ def load_recipe(
 
     Each of `overrides` is `KEY=VALUE`, as `--set` takes it. `name` is what results will call the recipe.
     """
-    overrides = list(overrides)
+    overrides = listed(overrides)
     if isinstance(source, Recipe):
         if not overrides and name is None:
             return source
@@ -57,10 +58,14 @@ def load_recipe(
     return parse_recipe(table, name, registry)
 
 
+def listed(given: Any) -> list[Any]:
+    """A lone item stands for a list of one, so that a string is not taken letter by letter."""
+    return [given] if isinstance(given, str | Mapping) or not isinstance(given, Iterable) else list(given)
+
+
 def load_recipes(sources: RecipeSource | Sequence[RecipeSource], overrides: Sequence[str]) -> list[Recipe]:
     """`load_recipe` for one recipe, or for each of a list."""
-    several = [sources] if isinstance(sources, Recipe | str | Path | Mapping) else sources
-    return [load_recipe(source, overrides) for source in several]
+    return [load_recipe(source, overrides) for source in listed(sources)]
 
 
 def parse_recipe(table: Mapping[str, Any], name: str, registry: Registry) -> Recipe:
@@ -90,7 +95,7 @@ def _tree(builder: Builder, value: Any) -> dict[str, Any]:
     if not organs:
         builder.complain("organs", 'name a recipe for each organ, as in bark = "bark".')
     chains = {organ: _chain(builder, item, f"organs.{organ}") for organ, item in organs.items()}
-    fusion = _fusion(builder, table.get("fusion", "product"), "fusion", list(organs))
+    fusion = _fusion(builder, table.get("fusion", default("organ_fusion")), "fusion", list(organs))
     classifier = None
     if fusion and fusion.joins == "features":
         classifier = builder.component(Classifier, table.get("classifier"), "classifier")
@@ -111,10 +116,11 @@ def _chain(builder: Builder, value: Any, path: str) -> Chain | None:
     classified = [name for name, branch in branches.items() if branch is None or branch.classify]
     if not classified:
         builder.complain(join(path, "features"), "add a table such as [features.texture], with a descriptor.")
-    fusion = _fusion(builder, table.get("fusion", "concatenate"), join(path, "fusion"), classified)
+    fusion = _fusion(builder, table.get("fusion", default("branch_fusion")), join(path, "fusion"), classified)
     if fusion and fusion.joins != "features":
         builder.complain(
-            join(path, "fusion"), "this one joins the scores of organs; branches need 'concatenate'."
+            join(path, "fusion"),
+            f"this one joins the scores of organs; branches need {default('branch_fusion')!r}.",
         )
     classifier = builder.component(Classifier, table.get("classifier"), join(path, "classifier"))
     training = builder.build(Training, {key: table[key] for key in _TRAINING_KEYS if key in table}, path)

@@ -4,7 +4,6 @@ import hashlib
 import pkgutil
 import secrets
 import sys
-import tomllib
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cache, partial
@@ -21,6 +20,7 @@ from barkid.contracts import hooks
 from barkid.contracts.components import KINDS, Component
 from barkid.contracts.declarations import mistakes
 from barkid.errors import BarkidError, PluginError, suggest
+from barkid.recipes.catalogue import catalogue
 
 BUILT_IN = "barkid"
 THIS_PROGRAM = "barkid.register"
@@ -63,12 +63,11 @@ class Registry:
     def installed(cls) -> "Registry":
         """The built-ins, then every package with a `barkid` entry point."""
         registry = cls()
-        catalogue = tomllib.loads(_catalogue_path().read_text("utf-8"))
-        for module in catalogue["plugins"]:
+        for module in catalogue()["plugins"]:
             registry.add_plugin(partial(import_module, module), BUILT_IN)
-        for name, table in catalogue["recipes"].items():
+        for name, table in catalogue()["recipes"].items():
             registry.add_recipe(name, table, BUILT_IN)
-        registry.tables = catalogue["tables"]
+        registry.tables = dict(catalogue()["tables"])
         for point in sorted(entry_points(group="barkid"), key=lambda point: (point.name, point.value)):
             registry.add_plugin(point.load, point.dist.name if point.dist else point.module)
         return registry
@@ -190,20 +189,13 @@ def default_registry() -> Registry:
     return Registry.installed()
 
 
-def _catalogue_path() -> Path:
-    # A wheel has the catalogue inside the package, and a checkout beside it.
-    package = Path(__file__).parents[1]
-    return next(path for folder in (package, package.parent) if (path := folder / "registry.toml").is_file())
-
-
 def _source_digest(entry: Entry, found: type) -> str:
     if entry.package == BUILT_IN:
         return ""
     location = getattr(sys.modules.get(found.__module__.partition(".")[0]), "__file__", None)
     if entry.package == THIS_PROGRAM or not location:
-        return secrets.token_hex(
-            16
-        )  # it can depend on anything in its program, so no other run's work is reused
+        # It can depend on anything in its program, so no other run's work is reused.
+        return secrets.token_hex(16)
     file = Path(location)
     files = sorted(file.parent.rglob("*.py")) if file.stem == "__init__" else [file]
     return hashlib.sha256(b"".join(path.read_bytes() for path in files if path.is_file())).hexdigest()

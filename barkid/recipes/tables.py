@@ -11,12 +11,12 @@ from pathlib import Path
 from typing import Any
 
 from barkid.errors import RecipeError, suggest
+from barkid.recipes.catalogue import default
 from barkid.recipes.registry import Registry
 
 MAX_RECIPE_BYTES = 256 * 1024
 MAX_DEPTH = 24
 MAX_RECIPES_READ = 200
-DEFAULT_ROUTER = "organ-router"
 
 Table = dict[str, Any]
 
@@ -46,7 +46,7 @@ class Resolver:
     def extend(self, base: Table, own: Table, folder: Path = Path(), trail: tuple[str, ...] = ()) -> Table:
         """`base` with `own` laid over it."""
         if "organs" in own and "router" not in own and "router" not in base:
-            own["router"] = DEFAULT_ROUTER
+            own["router"] = default("router")
         places = [(base, own, "router")] if "router" in own else []
         if isinstance(own.get("organs"), dict) and isinstance(base.setdefault("organs", {}), dict):
             places += [(base["organs"], own["organs"], organ) for organ in own["organs"]]

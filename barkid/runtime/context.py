@@ -45,6 +45,8 @@ class RunContext:
     @classmethod
     @contextmanager
     def open(cls, registry: Registry, options: RunOptions) -> Iterator["RunContext"]:
+        import scipy.linalg  # noqa: F401  it brings a BLAS of its own, and only those loaded can be limited
+
         for name in options.keys() - RunOptions.__optional_keys__:
             raise TypeError(f"There is no option {name!r}. {suggest(name, RunOptions.__optional_keys__)}")
         seed, folder = options.get("seed", 0), options.get("cache", True)

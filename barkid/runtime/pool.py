@@ -35,11 +35,10 @@ _blas_users, _blas_limit, _blas_lock = 0, ExitStack(), threading.Lock()
 def one_blas_thread() -> Iterator[None]:
     """Until the last caller is done. With more, sums round differently from a worker's, and cores are fought over."""
     global _blas_users
-    import scipy.linalg  # noqa: F401  it brings a BLAS of its own, and only those loaded can be limited
-    from threadpoolctl import threadpool_limits
+    from threadpoolctl import threadpool_info, threadpool_limits
 
     with _blas_lock:
-        if not _blas_users:
+        if any(each["user_api"] == "blas" and each["num_threads"] > 1 for each in threadpool_info()):
             # Only the thread that set a limit can lift it, and the first caller need not be the last.
             owner = _blas_limit.enter_context(ThreadPoolExecutor(1))
             limit = owner.submit(threadpool_limits, 1, "blas").result()

@@ -85,10 +85,12 @@ def test_a_killed_process_loses_no_answer(drawn, witness):
 
 
 @pytest.mark.usefixtures("surely_shared")
-def test_a_loaded_model_starts_no_process_unasked(drawn, witness):
-    model = barkid.train(drawn, witness.recipe(), workers=1)
-    list(model.identify_many(sorted(drawn.rglob("*.jpg")), workers=2))
+def test_a_loaded_model_uses_processes_unless_it_is_told_to_keep_to_threads(drawn, witness):
+    model, photos = barkid.train(drawn, witness.recipe(), workers=1), sorted(drawn.rglob("*.jpg"))
+    on_threads = list(model.identify_many(photos, workers=2, scheduler="threads"))
     assert set(witness.take()) == {os.getpid()}
+    assert list(model.identify_many(photos, workers=2)) == on_threads
+    assert set(witness.take()) - {os.getpid()}
 
 
 @pytest.mark.usefixtures("surely_shared")
