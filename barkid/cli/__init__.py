@@ -13,13 +13,16 @@ import sys
 import warnings
 from collections import Counter
 from importlib import import_module
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from barkid.cli._output import printable
-from barkid.errors import BarkidError, PhotoError, suggest
+from barkid.errors import BarkidError, PhotoError, PluginError, suggest
 from barkid.runtime.pool import ONE_THREAD_EACH
+
+if TYPE_CHECKING:
+    from barkid.cli._added import AddedCommand
 
 _INTERRUPTED, _PIPE_CLOSED, _TERMINATED = 130, 141, 143
 
@@ -40,15 +43,26 @@ def _refuse_repeats(given: list[click.Parameter], context: click.Context) -> Non
             raise click.BadParameter(f"it is given {times} times, and takes one value.", context, option)
 
 
+def own_commands() -> list[str]:
+    return [module.name for module in pkgutil.iter_modules(__path__) if not module.name.startswith("_")]
+
+
+def _added() -> dict[str, "AddedCommand"]:
+    """Installed packages are searched only for help, and for a name that is not barkid's own."""
+    from barkid.cli._added import added_commands
+
+    return added_commands(own_commands())[0]
+
+
 class _Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return [module.name for module in pkgutil.iter_modules(__path__) if not module.name.startswith("_")]
+        return [*own_commands(), *_added()]
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name in self.list_commands(ctx):
+        if cmd_name in own_commands():
             return getattr(import_module(f"{__name__}.{cmd_name}"), cmd_name)
-        if ctx.resilient_parsing:
-            return None
+        if (added := _added().get(cmd_name)) or ctx.resilient_parsing:
+            return added
         raise click.UsageError(
             f"No such command {cmd_name!r}. {suggest(cmd_name, self.list_commands(ctx))}", ctx
         )
@@ -57,7 +71,13 @@ class _Commands(click.Group):
         self, ctx: click.Context, args: list[str]
     ) -> tuple[str | None, click.Command | None, list[str]]:
         name, command, rest = super().resolve_command(ctx, args)
-        if command and not ctx.resilient_parsing:
+        if name and command and name not in own_commands():
+            try:
+                command = _added()[name].load()
+            except PluginError:
+                if not ctx.resilient_parsing:
+                    raise
+        elif command and not ctx.resilient_parsing:
             inner = click.Context(command, ctx, name, allow_interspersed_args=command.allow_interspersed_args)
             values, _, given = command.make_parser(inner).parse_args(list(rest))
             ctx.meta["barkid.json"] = values.get("format_") in ("json", "jsonl")

@@ -1,5 +1,6 @@
 import inspect
 import shlex
+from functools import reduce
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -22,7 +23,9 @@ def plugins() -> None:
 @plugins.command("list")
 @plugin_option
 def list_() -> None:
-    """List every component, and any plugin that failed to load."""
+    """List every component and added command, and any plugin that failed to load."""
+    from barkid.cli import own_commands
+    from barkid.cli._added import added_commands
     from barkid.contracts.components import KINDS
     from barkid.recipes.documentation import summary
     from barkid.recipes.registry import default_registry
@@ -38,8 +41,14 @@ def list_() -> None:
             )
         except PluginError as error:
             problems.append(str(error))
+    commands, repeated = added_commands(own_commands())
+    for name, command in commands.items():
+        try:
+            rows.append(["command", name, command.package, command.load().get_short_help_str(100)])
+        except PluginError as error:
+            problems.append(str(error))
     print_table(["kind", "name", "package", "about"], rows)
-    for problem in problems:
+    for problem in dict.fromkeys(problems + repeated):
         click.echo(printable(problem), err=True)
 
 
@@ -65,14 +74,16 @@ def show(name: str) -> None:
 
 @plugins.command()
 @click.argument("names", nargs=-1, metavar="[NAME]...")
+@click.option(
+    "--set", "settings", multiple=True, metavar="KEY=VALUE", help="A parameter, in place of its default."
+)
 @plugin_option
-def check(names: tuple[str, ...]) -> None:
-    """Hold components to their contract, with their default parameters.
+def check(names: tuple[str, ...], settings: tuple[str, ...]) -> None:
+    """Hold components to their contract.
 
     NAME is a component or a package; `barkid` is the built-ins. By default it checks all others.
     """
     from barkid.recipes.registry import BUILT_IN, default_registry
-    from barkid.testing import breaches
 
     registry = default_registry()
     entries = [entry for name in names for entry in _named(name, registry)]
@@ -81,36 +92,56 @@ def check(names: tuple[str, ...]) -> None:
     if not entries and not problems:
         raise click.UsageError("No plugin is installed. Name a component, or pass --plugin FILE.py.")
     for entry in entries:
-        try:
-            found = list(map(str, breaches(registry.component(entry.kind, entry.name))))
-        except PluginError as error:
-            found = [str(error)]
-        click.echo(
-            printable(f"{entry.name} ({entry.kind}, from {entry.package}): {'FAILED' if found else 'ok'}")
-        )
-        for breach in found:
+        found = _breaches(entry, settings, registry)
+        outcome = "not checked, as it reads no pixels" if found is None else "FAILED" if found else "ok"
+        click.echo(printable(f"{entry.name} ({entry.kind}, from {entry.package}): {outcome}"))
+        for breach in found or ():
             click.echo(printable(f"  {breach}"))
         problems += [f"{entry.name} breaks its contract."] if found else []
     if problems:
         raise click.ClickException(printable(" ".join(problems)))
 
 
+def _breaches(entry: "Entry", settings: tuple[str, ...], registry: "Registry") -> list[str] | None:
+    from barkid.contracts.components import Lookup
+    from barkid.recipes.parameters import Builder
+    from barkid.recipes.tables import Resolver
+    from barkid.testing import breaches
+
+    try:
+        cls = registry.component(entry.kind, entry.name)
+    except PluginError as error:
+        return [str(error)]
+    if issubclass(cls, Lookup):
+        return None
+    builder, table = Builder(registry), reduce(Resolver(registry).override, settings, dict[str, object]())
+    if (component := builder.build(cls, table, "")) is None:
+        return [f"can be built: {problem} Give it with --set KEY=VALUE." for problem in builder.problems]
+    return list(map(str, breaches(component)))
+
+
 @plugins.command()
 @click.argument("name")
+@click.option(
+    "--kind",
+    type=click.Choice(["segmenter", "descriptor", "encoder", "classifier", "fusion"]),
+    default="descriptor",
+    show_default=True,
+)
 @click.option("--in", "parent", type=PATH, default=".", metavar="FOLDER", help="Where to put it.")
-def new(name: str, parent: Path) -> None:
-    """Write an installable package with a working descriptor, a recipe and tests."""
+def new(name: str, kind: str, parent: Path) -> None:
+    """Write an installable package with a working component, a recipe and tests."""
     from barkid.recipes.registry import default_registry
     from barkid.scaffold import new_plugin
 
-    folder, name = new_plugin(name, parent, default_registry())
+    folder, name = new_plugin(name, parent, default_registry(), kind)
     steps = (
         f"pip install -e {shlex.quote(str(folder))}",
         f"barkid plugins check {name}",
         f"barkid evaluate PHOTOS -r {name} -r lcolbp",
     )
     click.echo(
-        printable(f"Wrote {folder}. Edit its descriptor.py, and then:")
+        printable(f"Wrote {folder}. Edit its {kind}.py, and then:")
         + "".join(f"\n  {printable(step)}" for step in steps)
     )
 

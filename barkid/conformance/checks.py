@@ -35,7 +35,7 @@ class Breach:
 def breaches(component: Component | type[Component], *, registry: Registry | None = None) -> list[Breach]:
     """Every way in which a component breaks its contract. A class is checked with its default parameters."""
     cls = component if isinstance(component, type) else type(component)
-    if found := [Breach("is declared rightly", each) for each in mistakes(cls, cls.kind)]:
+    if found := [Breach("can be built", each) for each in mistakes(cls, cls.kind)]:
         return found
     try:
         ready = replace_components(component() if isinstance(component, type) else component, pin)

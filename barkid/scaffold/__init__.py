@@ -13,8 +13,8 @@ from barkid.recipes.tables import inline_toml
 _HERE = Path(__file__).parent
 
 
-def new_plugin(name: str, parent: Path, registry: Registry) -> tuple[Path, str]:
-    """Write the package `barkid-NAME` in `parent`. Gives its folder, and the name of its descriptor and recipe."""
+def new_plugin(name: str, parent: Path, registry: Registry, kind: str) -> tuple[Path, str]:
+    """Write the package `barkid-NAME` in `parent`. Gives its folder, and the name of its component and recipe."""
     name = name.lower().replace("_", "-").removeprefix("barkid-")
     if not re.fullmatch(r"[a-z][a-z0-9]*(-[a-z0-9]+)*", name):
         raise PluginError(
@@ -22,18 +22,22 @@ def new_plugin(name: str, parent: Path, registry: Registry) -> tuple[Path, str]:
         )
     if (
         name in registry.recipes
-        or ("descriptor", name) in registry.entries
+        or (kind, name) in registry.entries
         or name in ("plugins", "none", "true", "false")
     ):
         raise PluginError(f"The name {name!r} is taken. Choose another.")
     folder = parent / f"barkid-{name}"
     _refuse_to_overwrite(folder)
     module = name.replace("-", "_")
-    words = {"name": name, "module": module, "Class": name.title().replace("-", "")}
-    for template in sorted((_HERE / "package").rglob("*.template")):
-        target = folder / str(template.relative_to(_HERE / "package").with_suffix("")).replace(
-            "MODULE", module
-        )
+    words = {"name": name, "module": module, "kind": kind, "Class": name.title().replace("-", "")}
+    templates = {
+        str(template.relative_to(_HERE / "package").with_suffix("")): template
+        for template in (_HERE / "package").rglob("*.template")
+    }
+    templates[f"barkid_MODULE/{kind}.py"] = _HERE / "kinds" / f"{kind}.py.template"
+    templates["barkid_MODULE/recipe.toml"] = _HERE / "kinds" / f"{kind}.toml.template"
+    for place, template in templates.items():
+        target = folder / place.replace("MODULE", module)
         target.parent.mkdir(parents=True, exist_ok=True)
         target.write_text(Template(template.read_text("utf-8")).substitute(words), "utf-8")
     return folder, name

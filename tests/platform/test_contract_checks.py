@@ -27,7 +27,8 @@ def test_every_built_in_keeps_the_contract_and_is_documented(kind, name, weights
         assert field.inherited or field.name.startswith("_") or f"{field.name}:" in component.__doc__
     if name == "deep":
         weights({"features": {"deep": {"descriptor": "deep"}}, "classifier": "ridge"})
-    assert_contract(component)
+    if not issubclass(component, barkid.Lookup):  # which knows no drawn photo
+        assert_contract(component)
 
 
 def descriptor(describe, **more):

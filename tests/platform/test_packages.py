@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import sqlite3
 import subprocess
@@ -16,6 +17,23 @@ from barkid.drawing import SPECIES
 from support import ONE_THREAD, cli, run_python
 
 ROOT = Path(__file__).parents[2]
+OTHER_KINDS = "segmenter", "encoder", "classifier", "fusion"
+COMMANDS = """
+import sys, click
+print("the plugin is imported", file=sys.stderr)
+
+@click.command(help="Greet a tree.")
+@click.argument("tree")
+def greet(tree):
+    click.echo(f"Hello, {tree}")
+"""
+ENTRY_POINTS = """
+[project.entry-points."barkid.commands"]
+greet = "barkid_edge_steps.cli:greet"
+cache = "barkid_edge_steps.cli:greet"
+plain = "barkid_edge_steps.cli:sys"
+lost = "no_such_module:lost"
+"""
 
 
 def run(*arguments, site=None, status=0, **options):
@@ -43,25 +61,53 @@ def install(site, *packages):
 
 @pytest.fixture(scope="module")
 def packages(tmp_path_factory):
-    """The example, a fresh scaffold, and one that cannot be imported, installed in `site`."""
+    """The example, a fresh scaffold of each kind, and one that cannot be imported, installed in `site`."""
     folder = tmp_path_factory.mktemp("packages")
     shutil.copytree(ROOT / "examples/barkid-haralick", folder / "barkid-haralick")
     for name in "edge_steps", "broken":
         cli("plugins", "new", name, "--in", folder)
+    for kind in OTHER_KINDS:
+        cli("plugins", "new", f"my-{kind}", "--kind", kind, "--in", folder)
+    (folder / "barkid-edge-steps/barkid_edge_steps/cli.py").write_text(COMMANDS)
+    with (folder / "barkid-edge-steps/pyproject.toml").open("a") as file:
+        file.write(ENTRY_POINTS)
     (folder / "barkid-broken/barkid_broken/__init__.py").write_text("import no_such_module")
     install(folder / "site", *sorted(folder.glob("barkid-*")))
     return folder
 
 
 def test_the_packages_pass_their_own_tests(packages):
-    tests = packages / "barkid-haralick/tests", packages / "barkid-edge-steps/tests"
-    assert "4 passed" in run("-m", "pytest", "-q", *tests, site=packages / "site", cwd=packages).stdout
+    tests = set(packages.glob("barkid-*/tests")) - {packages / "barkid-broken/tests"}
+    assert (
+        "12 passed" in run("-m", "pytest", "-q", *sorted(tests), site=packages / "site", cwd=packages).stdout
+    )
+
+
+def test_each_kind_of_scaffold_passes_the_check(packages):
+    kinds = {"edge-steps": "descriptor"} | {f"my-{kind}": kind for kind in OTHER_KINDS}
+    lines = run("-m", "barkid", "plugins", "check", *kinds, site=packages / "site").stdout.splitlines()
+    assert lines == [f"{name} ({kind}, from barkid-{name}): ok" for name, kind in kinds.items()]
+
+
+def test_an_added_command_is_imported_only_to_run_and_breaks_no_other(packages):
+    def command(*arguments, status=0):
+        return run("-m", "barkid", *arguments, site=packages / "site", status=status)
+
+    assert command("greet", "oak").stdout == "Hello, oak\n"
+    helped = command("--help")
+    assert re.search(r"greet +From the plugin barkid-edge-steps", helped.stdout)
+    assert helped.stderr == command("cache", "--help").stderr == ""
+    assert "Did you mean 'greet'?" in command("gret", status=2).stderr
+    assert "'lost' (from barkid-edge-steps): ModuleNotFoundError" in command("lost", status=2).stderr
+    assert "is no click command" in command("plain", status=2).stderr
 
 
 def test_a_broken_package_is_named_and_the_others_work(packages):
     listed = run("-m", "barkid", "plugins", "list", site=packages / "site")
     assert "barkid-edge-steps" in listed.stdout
     assert "The plugin barkid-broken failed to load" in listed.stderr
+    assert re.search(r"command +greet +barkid-edge-steps +Greet a tree", listed.stdout)
+    assert "barkid-edge-steps repeats the name of the command 'cache'" in listed.stderr
 
 
 def test_a_model_says_which_package_to_install(packages, drawn, tmp_path):
