@@ -47,7 +47,7 @@ def own_commands() -> list[str]:
     return [module.name for module in pkgutil.iter_modules(__path__) if not module.name.startswith("_")]
 
 
-def _added() -> dict[str, "AddedCommand"]:
+def _of_plugins() -> dict[str, "AddedCommand"]:
     """Installed packages are searched only for help, and for a name that is not barkid's own."""
     from barkid.cli._added import added_commands
 
@@ -56,12 +56,12 @@ def _added() -> dict[str, "AddedCommand"]:
 
 class _Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return [*own_commands(), *_added()]
+        return [*own_commands(), *_of_plugins()]
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name in own_commands():
             return getattr(import_module(f"{__name__}.{cmd_name}"), cmd_name)
-        if (added := _added().get(cmd_name)) or ctx.resilient_parsing:
+        if (added := _of_plugins().get(cmd_name)) or ctx.resilient_parsing:
             return added
         raise click.UsageError(
             f"No such command {cmd_name!r}. {suggest(cmd_name, self.list_commands(ctx))}", ctx
@@ -73,7 +73,7 @@ class _Commands(click.Group):
         name, command, rest = super().resolve_command(ctx, args)
         if name and command and name not in own_commands():
             try:
-                command = _added()[name].load()
+                command = _of_plugins()[name].load()
             except PluginError:
                 if not ctx.resilient_parsing:
                     raise

@@ -256,6 +256,7 @@ def _files_of(photos: Iterable["Photo"]) -> Iterator[Path]:
 
 def _named_files() -> Iterator[Path]:
     """The call's arguments, the files that its options read, and the files of its recipes."""
+    from barkid.recipes.file_parameters import files_named_in
     from barkid.recipes.registry import default_registry
     from barkid.recipes.tables import Resolver
 
@@ -271,5 +272,6 @@ def _named_files() -> Iterator[Path]:
     for recipe in given("recipe", "recipes") or [{}]:
         resolver = Resolver(default_registry())
         with suppress(RecipeError):  # which the command reports when it loads the recipe
-            functools.reduce(resolver.override, given("overrides"), resolver.resolve(recipe))
+            table = functools.reduce(resolver.override, given("overrides"), resolver.resolve(recipe))
+            yield from files_named_in(table)
         yield from resolver.files

@@ -28,7 +28,7 @@ _SPECIES_SHOWN = 40
 @recipe_option()
 @set_option
 @click.option("-o", "--output", required=True, type=PATH, metavar="MODEL", help="The model file to write.")
-@click.option("--bundle", is_flag=True, help="Put a deep recipe's weights in the model file.")
+@click.option("--bundle", is_flag=True, help="Put the recipe's weights and other files in the model file.")
 @click.option("--thumbnails", is_flag=True, help="Keep small copies of photos in the model, for explain.")
 @click.option("--ignore-split", is_flag=True, help="Train on the test rows too, for a final model.")
 @click.option("--names", type=PATH, metavar="FILE", help="A sheet of your own names, for the model to carry.")

@@ -33,12 +33,14 @@ class Component:
     saveable: ClassVar[bool] = True
     """False if what it learns cannot be put in arrays. It then serves `evaluate` and `tune`, but no model file."""
 
-    _files: tuple[PinnedFile, ...] = attrs.field(default=(), alias="_files", eq=False, repr=False)
+    _pinned_files: tuple[PinnedFile, ...] = attrs.field(
+        default=(), alias="_pinned_files", eq=False, repr=False
+    )
 
     @property
     def pinned_files(self) -> tuple[PinnedFile, ...]:
         """The files that its parameters name, once its recipe is pinned."""
-        return getattr(self, "_files", ())  # which a class with an __init__ of its own never sets
+        return getattr(self, "_pinned_files", ())  # which a class with an __init__ of its own never sets
 
     @property
     def light(self) -> bool:

@@ -3,8 +3,10 @@
 In a table that is kept or compared, such a parameter's value gives way to `{"$file": path, "sha256": digest}`.
 """
 
+import atexit
 import hashlib
 import os
+import shutil
 import tempfile
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cache
@@ -41,7 +43,7 @@ def _fingerprinted(component: C) -> C:
         known.get(path) or _fingerprint(path, f"The parameter {key!r} of {name_in_messages(component)}")
         for key, path in _named_files(component, known)
     )
-    return component if files == component.pinned_files else attrs.evolve(component, _files=files)
+    return component if files == component.pinned_files else attrs.evolve(component, _pinned_files=files)
 
 
 def _named_files(component: Component, known: Mapping[str, PinnedFile]) -> Iterator[tuple[str, str]]:
@@ -54,6 +56,11 @@ def _named_files(component: Component, known: Mapping[str, PinnedFile]) -> Itera
                 yield field.name, os.fspath(value)
             elif isinstance(value, str) and not skips_text and (value in known or _is_a_file(value)):
                 yield field.name, value
+
+
+def files_named_in(table: Mapping[str, Any]) -> Iterator[Path]:
+    """The files that a recipe's table seems to name, which no output may replace."""
+    return (Path(value) for value in _leaves(table) if isinstance(value, str) and _is_a_file(value))
 
 
 def _is_a_file(text: str) -> bool:
@@ -158,7 +165,7 @@ def _unpacked(name: str, sha256: str, content: bytes) -> Path:
     """Components open their files by name, so one that was carried is written out for as long as this process runs."""
     if hashlib.sha256(content).hexdigest() != sha256:
         raise ValueError(f"its copy of {name} is not what was stored")
-    path = Path(_private_folder().name, sha256, name)
+    path = Path(_private_folder(), sha256, name)
     if sha256_of(path) != sha256:
         path.parent.mkdir(parents=True, exist_ok=True)
         with replacing(path) as file:
@@ -167,8 +174,15 @@ def _unpacked(name: str, sha256: str, content: bytes) -> Path:
 
 
 @cache
-def _private_folder() -> tempfile.TemporaryDirectory[str]:
-    return tempfile.TemporaryDirectory(prefix="barkid-files-", ignore_cleanup_errors=True)
+def _private_folder() -> str:
+    folder, owner = tempfile.mkdtemp(prefix="barkid-files-"), os.getpid()
+
+    @atexit.register
+    def remove() -> None:
+        if os.getpid() == owner:  # a server's forked worker leaves it for the others
+            shutil.rmtree(folder, ignore_errors=True)
+
+    return folder
 
 
 def packed(component: Component, remote: bool) -> list[tuple[PinnedFile, bytes | None]]:
@@ -193,4 +207,4 @@ def unpacked(given: Mapping[str, Any], files: Sequence[tuple[PinnedFile, bytes |
         )
 
     pinned = tuple(PinnedFile(here[file.path], file.sha256) for file, _ in files)
-    return {**_replaced(given, move), "_files": pinned} if files else dict(given)
+    return {**_replaced(given, move), "_pinned_files": pinned} if files else dict(given)

@@ -1,5 +1,4 @@
 import io
-import json
 import shutil
 import zipfile
 from pathlib import Path
@@ -38,10 +37,9 @@ def test_it_is_fused_with_other_branches_and_their_views(extracted):
 
 def test_the_commands_tune_it_and_refuse_to_save_it(extracted):
     given = "-r", "bark-tiny", "--set", "features.e.descriptor={use='precomputed', file='e.npz'}"
-    tuned = cli(
-        "tune", "photos", *given, "--grid", "features.e.encoders=[],[standardize]", "--format", "json"
-    )
-    assert json.loads(tuned.stdout)
+    tuned = cli("tune", "photos", *given, "--try", "features.e.encoders=[],[standardize]", "--format", "json")
+    assert "standardize" in tuned.stdout
+    assert "also an input" in cli("extract", "photos", *given, "-o", "e.npz", "--force", status=2).stderr
     assert "`evaluate` and `tune` only" in cli("train", "photos", *given, "-o", "m.barkid", status=2).stderr
 
 

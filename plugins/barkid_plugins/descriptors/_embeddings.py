@@ -26,7 +26,7 @@ class Embeddings:
         self._served: dict[int, str] = {}
         self._rows: dict[_Parts, int] = {}
         parts = list(map(_parts, paths))
-        shared = len(os.path.commonprefix([each[:-1] for each in parts]))
+        shared = len(os.path.commonprefix([each[:-1] for each in parts]))  # noqa: RUF071 (of parts, not letters)
         for row, each in enumerate(parts):
             first = self._rows.setdefault(each[shared:], row)
             if first != row and not np.array_equal(vectors[first], vectors[row]):
