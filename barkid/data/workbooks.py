@@ -16,6 +16,7 @@ from barkid.errors import DataError
 
 MAX_UNPACKED_BYTES = 128 * 2**20
 MAX_WORKBOOK_CELLS = 4_000_000
+_ENDS = b"/c>", b":c>", b"/row>", b"/>"  # of cells, of rows, and of either if empty
 
 
 def read_tabs(name: str, content: bytes) -> Iterator[tuple[str, list[list[object]]]]:
@@ -65,7 +66,7 @@ class _Scan:
             check_compression(part)
             if re.search(r"(sheet|strings|styles).*\.xml$", part.filename, re.IGNORECASE):
                 xml = archive.open(part).read(part.file_size)
-                if xml.count(b"</c>") > MAX_WORKBOOK_CELLS:  # which spares the seconds that parsing takes
+                if max(map(xml.count, _ENDS)) > MAX_WORKBOOK_CELLS:  # which spares the seconds of parsing
                     raise too_large(name, f"{MAX_WORKBOOK_CELLS:,} cells in a tab")
                 self.tag, self.cell, self.row, self.column, self.height, self.width = "", {"": ""}, 0, 0, 0, 0
                 parser = expat.ParserCreate()

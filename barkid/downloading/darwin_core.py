@@ -4,6 +4,7 @@ import csv
 import io
 from collections.abc import Iterator, Mapping, Set
 from functools import partial
+from itertools import accumulate
 from pathlib import Path
 from xml.etree.ElementTree import Element, ParseError
 
@@ -56,8 +57,6 @@ class Archive:
         """Cells go by position, so a table that was saved in another form would give other columns' values."""
         header_lines, width = self._number(table, "ignoreHeaderLines"), 0
         for number, cells in enumerate(self._rows(table, name), 1):
-            if number > MAX_ROWS + header_lines:
-                raise _too_large(f"{self._files[name]} has over {MAX_ROWS:,} rows")
             if not any(map(str.strip, cells)):
                 continue
             if number <= header_lines:
@@ -74,8 +73,7 @@ class Archive:
     def _rows(self, table: Element, name: str) -> Iterator[list[str]]:
         if not (file := self._files.get(name)):
             raise self._damaged(f"it names {name!r}, which is not beside it")
-        if _size(file) > MAX_TABLE_BYTES:
-            raise _too_large(f"{file} is over {MAX_TABLE_BYTES // 2**30} GB")
+        _check_size(file, self._number(table, "ignoreHeaderLines"))
         delimiter = table.get("fieldsTerminatedBy", ",").replace("\\t", "\t")
         quote = table.get("fieldsEnclosedBy", '"')
         if len(delimiter) != 1 or len(quote) > 1 or delimiter in (quote, "\n", "\r"):
@@ -104,6 +102,16 @@ class Archive:
 
 def _term(uri: str) -> str:
     return uri.rpartition("/")[2]
+
+
+def _check_size(file: File, header_lines: int) -> None:
+    """Lines are counted in a small part of the time that parsing them takes."""
+    if _size(file) > MAX_TABLE_BYTES:
+        raise _too_large(f"{file} is over {MAX_TABLE_BYTES // 2**30} GB")
+    with file.opened() as raw:
+        lines = accumulate(chunk.count(b"\n") for chunk in iter(partial(raw.read, 2**20), b""))
+        if any(count > MAX_ROWS + header_lines for count in lines):
+            raise _too_large(f"{file} has over {MAX_ROWS:,} rows")
 
 
 def _size(file: File) -> int:

@@ -116,10 +116,11 @@ CELL = "<c><v>1</v></c>"
             "1,048,576 rows of 16,384 columns",
         ),
         (lambda: CELL * 100, MAX_WORKBOOK_CELLS // 100 + 1, "4,000,000 cells"),
+        (lambda: "<c/>" * 16_000, 2000, "4,000,000 cells"),
         (lambda: CELL, MAX_ROWS + 1, "250,000 rows"),
         (lambda: '<c t="s"><v>0</v></c>', 100_000, "128 MB unpacked"),
     ],
-    ids=["one long row", "wide", "two far cells", "full", "long", "one text many times"],
+    ids=["one long row", "wide", "two far cells", "full", "empty", "long", "one text many times"],
 )
 def test_workbook_cells(tmp_path, row, times, message):
     assert message in refusal(workbook(tmp_path / "m.xlsx", f"<row>{row()}</row>" * times, "x" * 30_000))

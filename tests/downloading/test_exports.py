@@ -127,16 +127,15 @@ def test_a_gbif_archive_zipped_or_not(server, fetch, tmp_path):
     assert rows_of(fetch(tmp_path / "unpacked")) == rows
 
 
-def test_an_archive_reads_no_other_file_and_keeps_to_its_limits(fetch, tmp_path, monkeypatch):
+def test_an_archive_reads_no_other_file_and_keeps_to_its_limits(fetch, tmp_path):
     (tmp_path / "secret.txt").touch()
     shutil.unpack_archive(archive(tmp_path / "a.zip", [], [], location="../secret.txt"), tmp_path / "a")
     with pytest.raises(barkid.DataError, match="not beside it"):
         fetch(tmp_path / "a")
     with pytest.raises(barkid.DataError, match="a line of over"):
         fetch(archive(tmp_path / "b.zip", [["1" * 2**21]], []))
-    monkeypatch.setattr(darwin_core, "MAX_ROWS", 2)
-    with pytest.raises(barkid.DataError, match="over 2 rows"):
-        fetch(archive(tmp_path / "c.zip", [["1"] * 7] * 3, []))
+    with pytest.raises(barkid.DataError, match="over 1,000,000 rows"):
+        fetch(archive(tmp_path / "c.zip", [["1"]] * (darwin_core.MAX_ROWS + 1), []))
     assert not (tmp_path / "got").exists()
 
 
