@@ -63,6 +63,14 @@ set_option = click.option(
     help="Change the recipe, as in classifier.use=knn.",
 )
 
+set_each_option = click.option(
+    "--set",
+    "overrides",
+    multiple=True,
+    metavar="[RECIPE:]KEY=VALUE",
+    help="Change every recipe, as in size=300, or one, as in lcolbp:size=300.",
+)
+
 
 def complete_recipes(_context: click.Context, _option: click.Parameter, start: str) -> list[str]:
     from barkid.recipes.registry import default_registry
@@ -232,7 +240,7 @@ def protocol_options(command: Command) -> Command:
             "--by",
             default="tree",
             metavar="COLUMN",
-            help="Split by tree (default), a column, or photo (leaky).",
+            help="Split by tree (default), dataset, source or another column, or photo (leaky).",
         ),
         click.option(
             "--leave-one-out", is_flag=True, help="A fold for each tree, or for each of what --by names."
@@ -257,6 +265,7 @@ def _files_of(photos: Iterable["Photo"]) -> Iterator[Path]:
 def _named_files() -> Iterator[Path]:
     """The call's arguments, the files that its options read, and the files of its recipes."""
     from barkid.recipes.file_parameters import files_named_in
+    from barkid.recipes.parsing import overrides_of_each
     from barkid.recipes.registry import default_registry
     from barkid.recipes.tables import Resolver
 
@@ -269,9 +278,10 @@ def _named_files() -> Iterator[Path]:
     yield from context.meta.get("barkid.plugins", ())
     arguments = (each.name or "" for each in context.command.params if isinstance(each, click.Argument))
     yield from map(Path, given(*arguments, "model", "models", "photo_folder", "species", "names"))
-    for recipe in given("recipe", "recipes") or [{}]:
+    recipes = given("recipe", "recipes") or [{}]
+    for recipe, overrides in zip(recipes, overrides_of_each(recipes, given("overrides")), strict=True):
         resolver = Resolver(default_registry())
         with suppress(RecipeError):  # which the command reports when it loads the recipe
-            table = functools.reduce(resolver.override, given("overrides"), resolver.resolve(recipe))
+            table = functools.reduce(resolver.override, overrides, resolver.resolve(recipe))
             yield from files_named_in(table)
         yield from resolver.files

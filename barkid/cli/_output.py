@@ -13,6 +13,7 @@ import click
 from barkid.progress_log import relaying_progress
 
 if TYPE_CHECKING:
+    from barkid.evaluation.tables import Table
     from barkid.runtime.pool import Progress
 
 _NUMBER = re.compile(r"[-+]?[\d.,]+( ?\w{0,2}|%| ?– ?[\d.]+)|–?")
@@ -37,15 +38,27 @@ def print_json(value: Any) -> None:
     click.echo(json.dumps(value, indent=2))
 
 
-def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    """Aligned columns; those of numbers to the right."""
+def print_table(header: Sequence[str], rows: Iterable[Sequence[object]], names: int | None = None) -> None:
+    """Aligned columns; to the right those of numbers, or else all but the first `names`."""
     cells = [[printable(cell) for cell in row] for row in (header, *rows)]
     columns = list(zip(*cells, strict=True))
     widths = [max(map(len, column)) for column in columns]
     pads = [str.rjust if all(map(_NUMBER.fullmatch, column[1:])) else str.ljust for column in columns]
+    if names is not None:
+        pads = [str.ljust if at < names else str.rjust for at in range(len(columns))]
     for number, row in enumerate(cells):
         line = "  ".join(pad(cell, width) for pad, cell, width in zip(pads, row, widths, strict=True))
         click.secho(line.rstrip(), bold=number == 0 or None)
+
+
+def print_tables(tables: Iterable["Table"]) -> None:
+    """Each under its caption, with a star before the best."""
+    for number, table in enumerate(tables):
+        cells = table.cells()
+        starred = any(cell.best for row in cells for cell in row)
+        click.echo("\n" * bool(number) + printable(table.caption) + " The best has a star." * starred + "\n")
+        heading, *rows = (["* " * cell.best + cell.text for cell in row] for row in cells)
+        print_table(heading, rows, table.names)
 
 
 class _Notes(logging.Handler):

@@ -1,6 +1,6 @@
 import shlex
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
@@ -16,16 +16,15 @@ from barkid.cli._options import (
     format_option,
     protocol_options,
     recipe_option,
-    set_option,
+    set_each_option,
     work_options,
 )
-from barkid.cli._output import note, percent, print_json, print_table, printable
+from barkid.cli._output import note, print_json, print_tables
 from barkid.errors import OutputError
 from barkid.outputs import Kind, Output
 
 if TYPE_CHECKING:
     from barkid import Evaluation, Layout, Protocol
-    from barkid.evaluation.scores import Score
 
 _REPORT = Kind("a report", (".html", ".htm"))
 _PREDICTIONS = Kind("predictions", (".csv", ".xlsx"))
@@ -46,12 +45,17 @@ class _Remembering(click.Command):
     "recipes", multiple=True, help="A recipe to score; repeat it to compare. By default the organs choose."
 )
 @click.option("-m", "--model", "models", multiple=True, metavar="MODEL", help="A saved model to score.")
-@set_option
+@set_each_option
 @protocol_options
 @click.option(
     "--calibrate/--no-calibrate", default=True, help="Without it, only rankings are scored, sooner."
 )
-@format_option("table", "json")
+@click.option(
+    "--curve/--no-curve",
+    default=None,
+    help="Also train on 1, 2, 4, … trees a species, for a learning curve.  [default: with --report]",
+)
+@format_option("table", "json", "csv", "latex")
 @click.option("--report", type=PATH, metavar="FILE.html", help="Write a report that opens offline.")
 @click.option("--thumbnails/--no-thumbnails", default=True, help="Show the confused photos in the report.")
 @click.option("--predictions", type=PATH, metavar="FILE", help="Write every answer to a .csv or .xlsx file.")
@@ -66,6 +70,7 @@ def evaluate(
     overrides: tuple[str, ...],
     protocol: "Protocol",
     calibrate: bool,
+    curve: bool | None,
     format_: str,
     report: Path | None,
     thumbnails: bool,
@@ -77,10 +82,12 @@ def evaluate(
     """Score recipes or saved models on photos that they have not seen.
 
     Data with a split is scored on its test rows. Other data is cross-validated in 5 folds by tree.
+    With several data sets, --by dataset leaves each out in turn: that is the accuracy on other people's photos.
     """
     import barkid
+    from barkid.recipes.parsing import load_recipes
 
-    checked = [barkid.load_recipe(recipe, overrides) for recipe in recipes]
+    checked = load_recipes(recipes, overrides)
     dataset = barkid.read_data(data, layout)
     places = [path.resolve() for path in (report, predictions, figures) if path]
     if len(set(places)) < len(places):
@@ -111,15 +118,13 @@ def evaluate(
         protocol=protocol,
         calibrate=calibrate,
         costs=report is not None,
+        curve=report is not None if curve is None else curve,
         **work,
     )
     with ExitStack() as afterwards:  # neither a closed pipe nor one file's failure may cost the others
         for save in savers:
             afterwards.callback(save, evaluation)
-        if format_ == "json":
-            print_json(evaluation.to_dict())
-        else:
-            print_evaluation(evaluation)
+        print_evaluation(evaluation, format_, curve=bool(curve))
 
 
 def _save(output: Output, write: Callable[["Evaluation", Path], None], evaluation: "Evaluation") -> None:
@@ -139,41 +144,14 @@ def _save_figures(folder: Path, evaluation: "Evaluation") -> None:
     note(f"Saved {len(files)} files in {folder}.")
 
 
-def print_evaluation(evaluation: "Evaluation") -> None:
-    click.echo(printable(f"Accuracy in percent, on {evaluation.protocol}.\n", lines=True))
-    header = ["recipe", "per", "n", "top-1", "95% interval", "top-3", "top-5", "top-10", "balanced"]
-    print_table(header, [row for score in evaluation.results for row in _accuracy_rows(score)])
-    calibrated = [score for score in evaluation.results if score.per_photo.calibration_error is not None]
-    if calibrated:
-        click.echo()
-        header = ["recipe", "features", "calibration error", "in shortlist", "shortlist length", "unknown"]
-        print_table(header, map(_trust_row, calibrated))
-    by_type = [
-        [score.name, each.type, each.photos, f"{each.first:.3f}", f"{each.inverse_rank:.3f}"]
-        for score in evaluation.results
-        for each in score.clef
-    ]
-    if by_type:
-        click.echo()
-        print_table(["recipe", "image type", "n", "CLEF S (first answer)", "CLEF S (1/rank)"], by_type)
+def print_evaluation(evaluation: "Evaluation", format_: str = "table", *, curve: bool = False) -> None:
+    from barkid.evaluation.summaries import all_tables, flat
 
-
-def _accuracy_rows(score: "Score") -> Iterator[list[object]]:
-    from barkid.report.analysis import levels
-
-    for level, metrics in levels(score).items():
-        interval = " – ".join(map(percent, metrics.interval))
-        others = [*(metrics.top_k[k - 1] for k in (3, 5, 10)), metrics.balanced]
-        yield [score.name, level, metrics.n_test, percent(metrics.top1), interval, *map(percent, others)]
-
-
-def _trust_row(score: "Score") -> list[object]:
-    metrics = score.per_photo
-    return [
-        score.name,
-        score.features,
-        f"{metrics.calibration_error:.3f}",
-        percent(metrics.shortlist_coverage),
-        f"{metrics.shortlist_length:.1f}",
-        percent(metrics.unknown),
-    ]
+    if format_ == "json":
+        print_json(evaluation.to_dict())
+    elif format_ == "csv":
+        click.echo(flat(evaluation).to_csv(), nl=False)
+    elif format_ == "latex":
+        click.echo("\n".join(table.to_latex() for table in all_tables(evaluation, curve=curve)), nl=False)
+    else:
+        print_tables(all_tables(evaluation, curve=curve))

@@ -9,10 +9,10 @@ from barkid.cli._options import (
     format_option,
     protocol_options,
     recipe_option,
-    set_option,
+    set_each_option,
     work_options,
 )
-from barkid.cli._output import print_table, printable
+from barkid.cli._output import print_tables
 
 if TYPE_CHECKING:
     from barkid import Layout, Protocol
@@ -30,7 +30,7 @@ if TYPE_CHECKING:
     help="A column: a name, or TOML such as '{use=\"knn\", k=3}'. By default knn (1-NN, L1) and svm, "
     "or knn alone with --leave-one-out.",
 )
-@set_option
+@set_each_option
 @protocol_options
 @format_option("table", "csv", "latex")
 @data_options
@@ -55,8 +55,6 @@ def table(
     dataset = barkid.read_data(data, layout)
     made = paper_table(dataset, recipes, classifiers, overrides=overrides, protocol=protocol, **work)
     if format_ == "table":
-        click.echo(printable(made.caption) + "\n")
-        heading, *rows = made.cells()
-        print_table(heading, rows)
+        print_tables(made.tables())
     else:
         click.echo(made.to_csv() if format_ == "csv" else made.to_latex(), nl=False)

@@ -10,7 +10,7 @@ from barkid.cli._options import (
     force_option,
     format_option,
     recipe_option,
-    set_option,
+    set_each_option,
     work_options,
 )
 from barkid.cli._output import note, percent, print_json, print_table
@@ -33,7 +33,7 @@ if TYPE_CHECKING:
     metavar="KEY=A,B,…",
     help="Values to try for a key, as in classifier=knn,ridge.",
 )
-@set_option
+@set_each_option
 @click.option(
     "--folds", type=click.IntRange(2, 1000), default=4, show_default=True, metavar="K", help="Folds by tree."
 )

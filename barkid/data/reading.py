@@ -52,7 +52,11 @@ def read_data(
     layout = layout or Layout()
     given = [data] if isinstance(data, str) or not isinstance(data, Iterable) else list(data)
     parts = [_part(each, layout, needs_species) for each in given]
-    photos = [photo for part in parts for photo in part.photos]
+    photos = [
+        changed(photo, dataset=photo.dataset or _name_of(each, number, len(given)))
+        for number, (each, part) in enumerate(zip(given, parts, strict=True), 1)
+        for photo in part.photos
+    ]
     if not photos:
         raise DataError(f"No photos were given. {_LAYOUTS}")
     if layout.tree_pattern and (misfits := [each.name for each in photos if not layout.tree_in(each.name)]):
@@ -76,6 +80,12 @@ def read_data(
         (*(note for part in parts for note in part.notes), *matches.notes),
         tuple(file for part in parts for file in part.files),
     )
+
+
+def _name_of(given: object, number: int, among: int) -> str | None:
+    if isinstance(given, str | os.PathLike):
+        return Path(given).as_posix()
+    return f"data set {number}" if isinstance(given, DataSet) and among > 1 else None
 
 
 def _part(given: object, layout: Layout, labelled: bool) -> DataSet:

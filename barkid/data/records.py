@@ -54,6 +54,7 @@ class Photo:
     """One row of a data set. `name` is how output and messages refer to it, as a rule its path.
 
     `source` is its file, and `collection` a manifest's column `source`: who took it, or where it came from.
+    `dataset` is the folder, zip or sheet that `read_data` found it in.
     """
 
     source: Source
@@ -68,6 +69,7 @@ class Photo:
     extra: Mapping[str, str] = attrs.field(factory=dict)
     row: Row | None = None
     collection: str | None = None
+    dataset: str | None = None
 
     @property
     def background(self) -> str | None:

@@ -1,7 +1,6 @@
 """Figures from predictions."""
 
 from collections.abc import Sequence
-from statistics import fmean
 from typing import Any
 
 import attrs
@@ -19,13 +18,16 @@ _CALIBRATION_BINS = 10
 @attrs.frozen(eq=False)
 class Prediction:
     """The answer for a photo, or for the tree of which `photo` is the first. `rank` counts from 1, and is None
-    for a species that the model does not know. `group` numbers the tree."""
+    for a species that the model does not know. `group` numbers the tree. `fold` counts from 1 in each repeat,
+    and `left_out` is the value of a column, such as a source, that the fold has to itself."""
 
     photo: Photo
     group: int
     rank: int | None
     in_shortlist: bool
     result: Result
+    fold: int = 1
+    left_out: str | None = None
 
 
 @attrs.frozen(kw_only=True)
@@ -58,29 +60,16 @@ class Metrics:
         return {f"top{k}": value for k, value in enumerate(fields.pop("top_k"), 1)} | fields
 
 
-@attrs.frozen
-class Difference:
-    """A lead in top-1, with its 95% interval from resampling trees, the same ones for both sides."""
-
-    lead: float
-    interval: tuple[float, float]
-
-    @property
-    def beyond_noise(self) -> bool:
-        return not self.interval[0] <= 0 <= self.interval[1]
-
-
 def measure(predictions: Sequence[Prediction], *, calibrated: bool, seed: int = 0) -> Metrics:
     ranks = np.array([each.rank or np.inf for each in predictions])
     right = ranks == 1
-    groups = np.array([each.group for each in predictions])
     species = np.unique([str(each.photo.species) for each in predictions], return_inverse=True)[1]
     metrics = Metrics(
         n_test=len({each.photo for each in predictions}),
-        n_trees=len(np.unique(groups)),
+        n_trees=len({each.group for each in predictions}),
         top_k=tuple(float((ranks <= k).mean()) for k in range(1, TOP_K + 1)),
         balanced=float((np.bincount(species, right) / np.bincount(species)).mean()),
-        interval=_accuracy_interval(right, groups, seed),
+        interval=top1_interval(predictions, seed),
     )
     if not calibrated:
         return metrics
@@ -94,7 +83,9 @@ def measure(predictions: Sequence[Prediction], *, calibrated: bool, seed: int = 
     )
 
 
-def _accuracy_interval(right: Array, groups: Array, seed: int) -> tuple[float, float]:
+def top1_interval(predictions: Sequence[Prediction], seed: int) -> tuple[float, float]:
+    right = np.array([each.rank == 1 for each in predictions])
+    groups = np.array([each.group for each in predictions])
     if right.any() and not right.all():
         return tree_interval(right, groups, seed)
     # Resampling cannot doubt a clean sweep, so this is the exact binomial interval for so many trees.
@@ -124,16 +115,3 @@ def calibration_error(confidences: Array, right: Array) -> float:
     """The expected calibration error."""
     claimed, achieved, counts = reliability(confidences, right)
     return float(np.average(np.abs(claimed - achieved), weights=counts))
-
-
-def difference(first: Sequence[Prediction], second: Sequence[Prediction], seed: int = 0) -> Difference | None:
-    """How far the first's top-1 is above the second's on the photos that both answered; None if there are none."""
-    right: list[dict[Photo, list[bool]]] = [{}, {}]
-    for of_photo, predictions in zip(right, (first, second), strict=True):
-        for each in predictions:
-            of_photo.setdefault(each.photo, []).append(each.rank == 1)
-    groups = {each.photo: each.group for each in first if each.photo in right[1]}
-    if not groups:
-        return None
-    leads = np.array([fmean(right[0][photo]) - fmean(right[1][photo]) for photo in groups])
-    return Difference(float(leads.mean()), tree_interval(leads, np.array(list(groups.values())), seed))

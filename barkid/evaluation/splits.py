@@ -13,7 +13,6 @@ from barkid.pipeline.grouped import GroupedPhotos
 
 DEFAULT_FOLDS = 5
 _SHARES_OF_TREES = 3
-_FIELD_OF_COLUMN = {"organ": "organ", "type": "type", "author": "author", "source": "collection"}
 
 
 @attrs.frozen(kw_only=True)
@@ -21,7 +20,8 @@ class Protocol:
     """How to split. By default: the data's own split, or else 5 folds by tree.
 
     Asking for cross-validation on data with a split uses its `train` rows alone, unless `ignore_split` is set.
-    `by` is `tree`, a column's name, or `photo`, which leaks and is only for comparing with papers.
+    `by` is `tree`, a column's name, or `photo`, which leaks and is only for comparing with papers. By `dataset`
+    or `source`, each is left out in turn unless `folds` is given. A photo's source is by default its data set.
     """
 
     folds: int | None = None
@@ -36,30 +36,50 @@ class Protocol:
         if self.leave_one_out and (self.folds or self.repeats > 1):
             raise DataError("Leave-one-out has only one set of folds: drop --folds and --repeats.")
 
+    @property
+    def across_collections(self) -> bool:
+        """Collections differ in their species, so only those that a fold has learned are scored."""
+        return self.by.casefold() in ("dataset", "source")
+
+
+@attrs.frozen(eq=False)
+class Fold:
+    """`number` counts from 1 in each repeat. `left_out` is the column's value, if the fold has just one."""
+
+    number: int
+    left_out: str | None
+    learn: Array
+    scored: Array
+
 
 @attrs.frozen(eq=False)
 class Plan:
     """`rounds[repeat, row]` is the fold that scores a row, or -1 if it only trains.
 
     Each of `kept_apart` numbers the rows, as by tree. No fold trains on a number that it scores.
+    A fold may be scored in several `parts`, which `rounds` then numbers in a row.
+    `leaking` marks the rows that are scored with their own tree in training, in a split that leaks.
     """
 
     description: str
     rounds: Array
     kept_apart: tuple[Array, ...]
-    leaky: bool
     notes: tuple[str, ...] = ()
-    shared_with_training: int = 0
+    leaking: Array | None = None
+    names: tuple[str, ...] = ()
+    parts: int = 1
 
     def __len__(self) -> int:
         return sum(len(np.unique(folds[folds >= 0])) for folds in self.rounds)
 
-    def __iter__(self) -> Iterator[tuple[Array, Array]]:
+    def __iter__(self) -> Iterator[Fold]:
         for folds in self.rounds:
             for fold in np.unique(folds[folds >= 0]):
                 scored = np.flatnonzero(folds == fold)
                 barred = [np.isin(numbers, numbers[scored]) for numbers in self.kept_apart]
-                yield np.flatnonzero(~np.any(barred, axis=0)), scored
+                whole = int(fold) // self.parts
+                name = self.names[whole] if self.names else None
+                yield Fold(whole + 1, name, np.flatnonzero(~np.any(barred, axis=0)), scored)
 
 
 def photos_in_play(photos: tuple[Photo, ...], protocol: Protocol) -> tuple[tuple[Photo, ...], list[str]]:
@@ -80,16 +100,24 @@ def make_plan(grouped: GroupedPhotos, protocol: Protocol, seed: int) -> Plan:
     each_alone = np.arange(len(grouped.photos))
     by = protocol.by
     units = {"tree": grouped.groups, "photo": each_alone}.get(by)
+    names: tuple[str, ...] = ()
     if units is None:
-        units = np.unique([_column(photo, by) for photo in grouped.photos], return_inverse=True)[1]
+        values = [_column(photo, by) for photo in grouped.photos]
+        _, firsts, units = np.unique(
+            [each.casefold() for each in values], return_index=True, return_inverse=True
+        )
+        names = tuple(values[row] for row in firsts)
     available = len(np.unique(units))
     if available < 2:
-        raise DataError(f"All photos have the same {by}, so none can be held out.")
+        advice = " Name several data sets, or fill in a column `source`." * protocol.across_collections
+        raise DataError(f"All photos have the same {by}, so none can be held out.{advice}")
     labels = np.array([photo.species for photo in grouped.photos])
-    if protocol.leave_one_out:
+    if protocol.leave_one_out or (
+        protocol.across_collections and not protocol.folds and protocol.repeats == 1
+    ):
         rounds, description = units[None], f"leave one {by} out"
     else:
-        count = min(protocol.folds or DEFAULT_FOLDS, available)
+        count, names = min(protocol.folds or DEFAULT_FOLDS, available), ()
         rounds = np.array(
             [assign_folds(labels, units, count, seed + repeat) for repeat in range(protocol.repeats)]
         )
@@ -97,19 +125,22 @@ def make_plan(grouped: GroupedPhotos, protocol: Protocol, seed: int) -> Plan:
             f", {protocol.repeats} repeats" if protocol.repeats > 1 else ""
         )
     if by == "photo":
-        shared = int(_in_several(grouped.groups, rounds[0]).sum())
-        note = f"Splitting by photo is leaky: {shared} photos are scored with their own tree in training."
-        return Plan(f"{description} (leaky)", rounds, (each_alone,), True, (note,), shared)
+        shared = _in_several(grouped.groups, rounds[0])
+        note = (
+            f"Splitting by photo is leaky: {shared.sum()} photos are scored with their own tree in training."
+        )
+        return Plan(description, rounds, (each_alone,), (note,), shared)
     spanning = _in_several(grouped.groups, units)
     if not spanning.any():
-        return Plan(description, rounds, (grouped.groups,), False)
+        return Plan(description, rounds, (grouped.groups,), names=names)
     # A tree photographed in each season would be on both sides, or else leave nothing to train on.
     share = np.where(spanning, assign_folds(labels, grouped.groups, _SHARES_OF_TREES, seed), 0)
     note = (
         f"{spanning.sum()} photos are of trees with more than one {by}. So each fold is scored in "
         f"{_SHARES_OF_TREES} parts, each trained without its own {by} and without its own trees."
     )
-    return Plan(description, rounds * _SHARES_OF_TREES + share, (grouped.groups, units), False, (note,))
+    rounds = rounds * _SHARES_OF_TREES + share
+    return Plan(description, rounds, (grouped.groups, units), (note,), names=names, parts=_SHARES_OF_TREES)
 
 
 def _in_several(groups: Array, units: Array) -> Array:
@@ -130,15 +161,23 @@ def _given_split(grouped: GroupedPhotos, is_test: Array) -> Plan:
             f"{alike.sum()} {'more ' * bool(training)}test photos seem to be of a tree in training, "
             "going by duplicates and bursts."
         )
-    shared = int((by_id | alike).sum())
-    description = "the given split" + (" (leaky)" if shared else "")
     rounds = np.where(is_test, 0, -1)[None]
-    return Plan(description, rounds, (is_test,), bool(shared), tuple(notes), shared)
+    return Plan(
+        "the given split",
+        rounds,
+        (is_test,),
+        tuple(notes),
+        shared if (shared := by_id | alike).any() else None,
+    )
 
 
 def _column(photo: Photo, name: str) -> str:
-    columns = {key.casefold(): value for key, value in photo.extra.items()} | {
-        column: getattr(photo, field) for column, field in _FIELD_OF_COLUMN.items()
+    dataset = photo.dataset or "data set"
+    columns = {"dataset": dataset, **{key.casefold(): value for key, value in photo.extra.items()}} | {
+        "organ": photo.organ,
+        "type": photo.type,
+        "author": photo.author,
+        "source": photo.collection or dataset,
     }
     if name.casefold() not in columns:
         raise DataError(
@@ -148,4 +187,4 @@ def _column(photo: Photo, name: str) -> str:
         raise DataError(
             f"{photo.name} has no {name}. Fill that column in for every photo, or split by another."
         )
-    return value.casefold()
+    return value

@@ -10,7 +10,7 @@ import attrs
 
 from barkid.data.reading import Data, read_data
 from barkid.errors import RecipeError
-from barkid.evaluation.metrics import difference
+from barkid.evaluation.comparing import difference
 from barkid.evaluation.running import evaluate
 from barkid.evaluation.scores import Cost, Score
 from barkid.evaluation.splits import Protocol

@@ -16,7 +16,7 @@ from barkid.pipeline.verdict import PRIOR_LOG_ODDS, likeliest
 from barkid.pipeline.wording import Wording, not_sure
 from barkid.recipes.recipe import ANY_ORGAN
 
-_UNCALIBRATED = "The confidences are not calibrated: training had too few trees of a species to test them on."
+UNCALIBRATED = "The confidences are not calibrated: training had too few trees of a species to test them on."
 _MIXED = "The photos disagree strongly, and may be of two trees. Identify them one at a time."
 _MOST_TELLING_FIRST = ("leaf", "fruit", "flower", "bark", "branch", "entire")
 
@@ -114,7 +114,7 @@ def aggregate(
         by_organ={
             key: each.top(query.top_k, query.wording) for key, each in rankings.items() if len(logs) > 1
         },
-        notes=(*_notes(predicted, used), *[_UNCALIBRATED] * (not calibration.photos)),
+        notes=(*_notes(predicted, used), *[UNCALIBRATED] * (not calibration.photos)),
     )
     if len(doubts := [each.doubt for each in used if each.doubt]) == len(used):
         reason = " ".join(dict.fromkeys(doubt.reason for doubt in doubts))

@@ -53,9 +53,7 @@ def load_recipe(
     table = resolver.resolve(source)
     for assignment in overrides:
         table = resolver.override(table, assignment)
-    if name is None:
-        name = "recipe" if isinstance(source, Mapping) else Path(source).name.removesuffix(".toml")
-    return parse_recipe(table, name, registry)
+    return parse_recipe(table, _name_of(source) if name is None else name, registry)
 
 
 def listed(given: Any) -> list[Any]:
@@ -64,8 +62,38 @@ def listed(given: Any) -> list[Any]:
 
 
 def load_recipes(sources: RecipeSource | Sequence[RecipeSource], overrides: Sequence[str]) -> list[Recipe]:
-    """`load_recipe` for one recipe, or for each of a list."""
-    return [load_recipe(source, overrides) for source in listed(sources)]
+    """`load_recipe` for one recipe, or for each of a list, with `overrides_of_each`."""
+    several = listed(sources)
+    for target, assignment in map(split_override, overrides) if several else ():
+        if target is not None and not any(_is_called(target, *each) for each in enumerate(several, 1)):
+            offer = suggest(target, map(_name_of, several))
+            raise RecipeError(f"--set {target}:{assignment}: no recipe here is called {target!r}. {offer}")
+    return list(map(load_recipe, several, overrides_of_each(several, overrides)))
+
+
+def overrides_of_each(sources: Sequence[RecipeSource], overrides: Sequence[str]) -> list[list[str]]:
+    """An override that begins with `RECIPE:` is for that one alone, by its name, path or place from 1."""
+    aimed = list(map(split_override, overrides))
+    return [
+        [assignment for target, assignment in aimed if target is None or _is_called(target, *each)]
+        for each in enumerate(sources, 1)
+    ]
+
+
+def _is_called(name: str, place: int, source: RecipeSource) -> bool:
+    return name in (str(place), _name_of(source), source)
+
+
+def split_override(override: str) -> tuple[str | None, str]:
+    """The recipe that `RECIPE:KEY=VALUE` names, if any, and the rest."""
+    colon = override.partition("=")[0].rfind(":")
+    return (override[:colon].strip() if colon >= 0 else None), override[colon + 1 :]
+
+
+def _name_of(source: RecipeSource) -> str:
+    if isinstance(source, Recipe):
+        return source.name
+    return "recipe" if isinstance(source, Mapping) else Path(source).name.removesuffix(".toml")
 
 
 def parse_recipe(table: Mapping[str, Any], name: str, registry: Registry) -> Recipe:

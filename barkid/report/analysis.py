@@ -12,7 +12,8 @@ import numpy as np
 from barkid.contracts.features import Array
 from barkid.data.names import species_key
 from barkid.data.records import Photo
-from barkid.evaluation.metrics import Difference, Metrics, Prediction, difference, reliability
+from barkid.evaluation.comparing import Difference, difference
+from barkid.evaluation.metrics import Metrics, Prediction, reliability
 from barkid.evaluation.scores import Evaluation, Score
 
 _WHOLE_MATRIX = 105  # what a desktop screen holds

@@ -17,6 +17,7 @@ _HEADER = (
     *("correct", "rank", "status", "in_shortlist"),
     *(f"{heading}_{place}" for place in _RUNNERS_UP for heading in ("predicted", "confidence")),
 )
+_FOLD = ("fold", "left_out")
 
 
 def check_predictions(path: StrPath, inputs: Iterable[StrPath]) -> None:
@@ -30,7 +31,7 @@ def write_predictions(evaluation: Evaluation, path: StrPath) -> None:
     check_predictions(path, photo_files(evaluation))
     rows = (row for study in studies_of(evaluation) for row in _rows(study))
     with replacing(path) as file:
-        write_table(file, Path(path).suffix, _HEADER, rows)
+        write_table(file, Path(path).suffix, _HEADER + _FOLD, rows)
 
 
 def _rows(study: Study) -> Iterator[list[object]]:
@@ -46,4 +47,4 @@ def _rows(study: Study) -> Iterator[list[object]]:
         row += [prediction.result.status, if_calibrated(int(prediction.in_shortlist))]
         for candidate in prediction.result.candidates[1 : _RUNNERS_UP[-1]]:
             row += [candidate.species, if_calibrated(candidate.confidence)]
-        yield row + [None] * (len(_HEADER) - len(row))
+        yield row + [None] * (len(_HEADER) - len(row)) + [prediction.fold, prediction.left_out]

@@ -41,8 +41,8 @@ def test_folds_by_a_column_keep_both_its_values_and_the_trees_apart():
     photos = [attrs.evolve(photo, extra={"Season": "abc"[(at // 2) % 3]}) for at, photo in enumerate(ALIKE)]
     trees, seasons = np.arange(72) // 3, np.array([photo.extra["Season"] for photo in photos])
     plan = make_plan(GroupedPhotos(tuple(photos), trees), Protocol(by="season"), seed=0)
-    assert sorted(row for _, scored in plan for row in scored) == list(range(72))
-    for learn, scored in plan:
+    assert sorted(row for fold in plan for row in fold.scored) == list(range(72))
+    for learn, scored in ((fold.learn, fold.scored) for fold in plan):
         assert len(learn)
         assert not set(seasons[learn]) & set(seasons[scored])
         assert not set(trees[learn]) & set(trees[scored])
@@ -116,3 +116,25 @@ def test_a_clean_sweep_is_not_called_certain():
 def test_calibration_error():
     confidences, right = np.array([0.95, 0.95, 0.95, 0.25]), np.array([1, 1, 0, 1])
     assert calibration_error(confidences, right) == pytest.approx(0.75 * (0.95 - 2 / 3) + 0.25 * 0.75)
+
+
+def test_a_saved_model_on_its_own_trees_is_labelled_leaky(tmp_path):
+    own, new = toys.photos(BARKS), toys.photos(BARKS, prefix="new", seed=1)
+    model = barkid.train(toys.data(own[::2]), toys.recipe(), cache=False)
+    model = barkid.load(model.to_bytes(), registry=toys.REGISTRY)
+
+    def scored(photos, model):
+        found = barkid.evaluate(toys.data(photos), models=[model], cache=False).to_dict()
+        return found["leaky"], found["shared_with_training"], found["protocol"]
+
+    assert scored(own + new, model) == (True, 36, "all photos (leaky)")
+    assert scored(new, model) == (False, 0, "all photos")
+    assert scored(own, attrs.evolve(model, photo_digests=None)) == (None, 0, "all photos")
+
+
+def test_a_saved_model_is_scored_on_any_name_of_its_species():
+    model = barkid.train(toys.data(toys.photos(BARKS)), toys.recipe(), cache=False)
+    test = toys.photos(
+        {"Quercus robur L.": BARKS["Quercus robur"], "red maple": BARKS["Acer rubrum"]}, seed=1
+    )
+    assert barkid.evaluate(toys.data(test), models=[model], cache=False).results[0].per_photo.top1 == 1

@@ -10,7 +10,7 @@ from sklearn.metrics import confusion_matrix, recall_score
 
 import barkid
 import toys
-from barkid.evaluation.metrics import difference
+from barkid.evaluation.comparing import difference
 from evaluations import CLOSE, HOSTILE, evaluate, hostile_evaluation, of_many_species
 from support import cli
 
