@@ -110,7 +110,7 @@ def check(data: Data, model: Model | StrPath | None = None, **options: Unpack[Ru
     With a `model`, or its file, also list the photos whose label it doubts, most doubtful first.
     """
     model = model if model is None or isinstance(model, Model) else load(model)
-    dataset = read_data(data)
+    dataset = read_data(data, names=model.taxa if model else None)
     with RunContext.open(model.recipe.registry if model else default_registry(), options) as context:
         read = dict(zip(dataset.photos, fingerprints(dataset.photos, context), strict=True))
         prints = {photo: found for photo, found in read.items() if isinstance(found, Fingerprint)}

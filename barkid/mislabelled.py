@@ -9,7 +9,6 @@ from barkid.errors import DataError
 from barkid.model import Model
 from barkid.pipeline.results import Result
 from barkid.runtime.context import RunContext
-from barkid.taxa.lookup import Taxa
 from barkid.taxa.matching import Matcher
 
 _PHOTOS_AT_ONCE = 512
@@ -31,7 +30,7 @@ def doubted_labels(
     model: Model, photos: Sequence[Photo], context: RunContext
 ) -> tuple[tuple[DoubtedLabel, ...], tuple[str, ...]]:
     """The photos that the model names otherwise, least believed first; and the labels that it cannot judge."""
-    matcher = Matcher(model.species, Taxa())
+    matcher = Matcher(model.species, model.taxa)
     meant = {label: _species_of(label, matcher) for label in {str(photo.species) for photo in photos}}
     known = [photo for photo in photos if meant[str(photo.species)]]
     doubted = (_doubt(photo, result, meant) for photo, result in _answers(model, known, context))

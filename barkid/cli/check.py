@@ -48,14 +48,20 @@ def check(
     Lists unreadable files, duplicates, trees on both sides of a split, and near-identical species names.
     Exits with 1 if some photos cannot be read.
     """
-    from barkid import checking, read_data
+    from barkid import checking, load, read_data
     from barkid.taxa.languages import language
     from barkid.taxa.lookup import Taxa
 
-    taxa = Taxa()
+    loaded = load(model) if model else None
+    taxa = loaded.taxa if loaded else Taxa()
     lang = language(lang, taxa)
     findings = checking.check(
-        read_data(data, layout), model, workers=workers, scheduler=scheduler, cache=cache, progress=progress
+        read_data(data, layout, names=taxa),
+        loaded,
+        workers=workers,
+        scheduler=scheduler,
+        cache=cache,
+        progress=progress,
     )
     for sentence in findings.notes:
         note(sentence)

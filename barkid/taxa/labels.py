@@ -72,7 +72,8 @@ def _latin_key(label: str, taxa: Taxa) -> str | None:
 
 def _common_key(label: str, latin: Mapping[str, str], taxa: Taxa) -> str | None:
     """The key of the one species that goes by this name."""
-    called = {taxa.lineage(name)[0]: name for name in taxa.called(label)}
+    if not (called := {taxa.lineage(name)[0]: name for name in taxa.called(label)}):
+        return None
     species = {key: name for key, name in called.items() if not taxa.is_group(name)}
     meant = [name for name, key in latin.items() if key in called]
     meant += [name for name in latin if taxa.genus(name) in called.values() and name not in meant]
@@ -84,8 +85,8 @@ def _common_key(label: str, latin: Mapping[str, str], taxa: Taxa) -> str | None:
         others = [name for key, name in species.items() if key not in latin.values()]
         whole = [f"{name} sp." for key, name in called.items() if key not in species]
         raise DataError(
-            f"The label {label!r} could be {' or '.join(dict.fromkeys([*meant, *others, *whole]))}. "
-            "Write the one that you mean.",
+            f"The label {label!r} could be {' or '.join(dict.fromkeys([*meant, *others, *whole]))}: "
+            "write the one that you mean.",
             code="ambiguous_name",
         )
     return None

@@ -58,11 +58,11 @@ def _restrict(texts: tuple[str, ...], species: tuple[str, ...], taxa: Taxa) -> R
 
 
 def _refuse_buried(names: Iterable[str], left: Sequence[str]) -> None:
-    """As in `Quercus ilex Celtis australis`, or `holm oak: Quercus ilex`."""
+    """As in `Quercus ilex Celtis australis` and `1. Quercus ilex`."""
     labels = {(latin.genus, latin.epithet): label for label in left if (latin := latin_in(label))}
     for name in names:
         words = re.findall(r"\w+", species_key(re.sub(r"\(.*\)", "", name)))
-        for pair in pairwise(words[1:]) if "x" not in words else ():
+        for pair in pairwise(words[1:] if latin_in(name) else words) if "x" not in words else ():
             if pair in labels:
                 raise ModelError(
                     f"{name!r} holds {labels[pair]!r} and more. Write one name at a time, with commas between.",

@@ -88,7 +88,7 @@ def _tidied(cell: list[str], column: str) -> str:
         else re.split(r"[|;\n]" if column == "synonyms" else r"[|;,\n]", "".join(cell))
     )
     text = "|".join(name for name in map(tidy, parts) if not is_missing(name))
-    return text.capitalize() if column == "family" else text
+    return word_key(text).rstrip(".").capitalize() if column == "family" else text
 
 
 def _conflicts(entries: list[dict[str, str]]) -> list[str]:

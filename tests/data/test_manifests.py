@@ -145,9 +145,9 @@ def test_a_ditto_mark_is_no_species(mark):
 
 
 def test_a_genus_column_completes_the_epithets():
-    names = ["Quercus,alba", "Abies,alba", "Tilia,× europaea", "Abies,Abies alba", "Fagus,Beech", ",Oak"]
+    names = ["Quercus,alba", "Abies,alba", "Tilia,× europaea", "Abies,Abies alba", "Fagus,Beech", ",Ash"]
     sheet = saved("path,Genus,Species\n" + "".join(f"p/a.jpg,{name}\n" for name in names))
-    expected = ["Quercus alba", "Abies alba", "Tilia × europaea", "Abies alba", "Beech", "Oak"]
+    expected = ["Quercus alba", "Abies alba", "Tilia × europaea", "Abies alba", "Beech", "Ash"]
     assert [photo.species for photo in read_data(sheet).photos] == expected
 
 

@@ -36,6 +36,7 @@ def test_the_oak_is_kept(oak):
         "Qeurcus ilex",
         "holm oka",
         "Quercos",
+        "**Quercus ilex**",
         "Fagus sylvatica Quercus ilex",
     ],
 )
