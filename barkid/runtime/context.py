@@ -101,7 +101,7 @@ def get_executor(scheduler: str, pool: Pool, registry: Registry) -> Executor:
             f"The scheduler is {scheduler!r}. Give threads, processes, or a Dask address such as tcp://host:8786."
         )
     if not find_spec("distributed"):
-        raise ClusterError("A cluster needs the extra `dask`: pip install '.[dask]'")
+        raise ClusterError("A cluster needs the extra `dask`: pip install '.[dask]' in barkid's folder")
     from barkid.runtime.cluster import DaskExecutor
 
     return DaskExecutor(pool, registry, scheduler.rstrip("/"))

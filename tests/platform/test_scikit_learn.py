@@ -11,6 +11,7 @@ from sklearn.pipeline import make_pipeline
 import barkid
 import toys
 from barkid.sklearn import RecipeClassifier, RecipeTransformer
+from barkid_plugins.classifiers.sklearn import Sklearn
 from support import cli
 
 QUICK = ("classifier=knn",)
@@ -74,3 +75,13 @@ def test_training_one_for_a_model_file_is_refused_before_the_work(drawn, tmp_pat
         "for `evaluate` and `tune` only"
         in cli("train", drawn, "--set", "classifier=sklearn", "-o", tmp_path / "m", status=2).stderr
     )
+
+
+def test_a_model_file_that_names_one_is_refused_as_its_state_is_a_pickle(monkeypatch):
+    model = barkid.train(toys.photos(toys.BARKS), toys.recipe("toy", "classifier=sklearn"), cache=False)
+    with monkeypatch.context() as patch:
+        patch.setattr(Sklearn, "saveable", True)
+        content = model.to_bytes()
+    monkeypatch.setattr(Sklearn, "score", lambda *_: pytest.fail("the file's state was used"))
+    with pytest.raises(barkid.ModelError, match="cannot hold"):
+        barkid.load(content, registry=toys.REGISTRY)

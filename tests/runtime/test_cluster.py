@@ -289,3 +289,9 @@ def test_a_cluster_with_no_worker_or_no_scheduler_is_an_error(drawn, tmp_path, m
     monkeypatch.setattr(cluster_module, "CONNECT_SECONDS", 0.5)
     assert "Cannot reach a Dask" in cli("check", drawn, "--scheduler", empty.address, status=2).stderr
     assert "tcp://host:8786" in cli("check", drawn, "--scheduler", "dask", status=2).stderr
+
+
+def test_a_scikit_learn_classifier_scores_on_the_workers(cluster, drawn):
+    forest = "classifier={use=sklearn, estimator=RandomForestClassifier, params={n_estimators=5}}"
+    model, photos = barkid.train(drawn, "h30", overrides=[forest]), sorted(drawn.rglob("*.jpg"))
+    assert list(model.identify_many(photos, scheduler=cluster.address)) == list(map(model.identify, photos))

@@ -1,7 +1,6 @@
-import secrets
-import weakref
+import pickle
 from collections.abc import Mapping
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any, Self
 
 import attrs
@@ -9,7 +8,8 @@ import numpy as np
 
 from barkid import Array, Classifier, Labelled, State
 
-_fitted: dict[int, Any] = {}
+# Only ever of what `fit` gave: a model file that names a component which is not saveable is refused.
+_unpickled = lru_cache(4)(pickle.loads)
 
 
 @attrs.frozen(kw_only=True)
@@ -37,14 +37,10 @@ class Sklearn(Classifier):
 
     def fit(self, training: Labelled) -> State:
         estimator = self._build(training.seed).fit(training.vectors, training.labels)
-        # A state is arrays alone, so it holds a ticket for the estimator, which lives as long as the ticket.
-        ticket = np.array([secrets.randbits(62)])
-        _fitted[int(ticket[0])] = estimator
-        weakref.finalize(ticket, _fitted.pop, int(ticket[0]))
-        return {"ticket": ticket}
+        return {"estimator": np.frombuffer(pickle.dumps(estimator), np.uint8)}
 
     def score(self, vectors: Array, state: State) -> Array:
-        estimator = _fitted[int(state["ticket"][0])]
+        estimator = _unpickled(state["estimator"].tobytes())
         if hasattr(estimator, "decision_function"):
             margins = estimator.decision_function(vectors)
             return np.column_stack([-margins, margins]) if margins.ndim == 1 else margins

@@ -41,7 +41,7 @@ class Surf(Descriptor):
     def pinned(self) -> Self:
         if find_spec("mahotas") is None:
             raise PluginError(
-                "The descriptor 'surf' needs mahotas: pip install 'barkid[surf]'. "
+                "The descriptor 'surf' needs mahotas: pip install '.[surf]' in barkid's folder. "
                 "Or use the descriptor 'kaze', as the recipe murtaza2020-kaze does, which needs no extra."
             )
         return self
