@@ -11,7 +11,7 @@ def relaying_progress(progress: Callable[[str, int, int | None], None]) -> Itera
 
     class Relay(logging.Handler):
         def emit(self, record: logging.LogRecord) -> None:
-            progress(*record.args)  # type: ignore[arg-type, misc]
+            progress(*record.args)  # type: ignore[misc]
 
     logger, relay = logging.getLogger("barkid.progress"), Relay()
     level, logger.propagate = logger.level, False

@@ -2,10 +2,10 @@
 
 from barkid.conformance.checks import Breach, breaches
 from barkid.contracts.components import Component
-from barkid.drawing import draw_data_set
+from barkid.drawing import SPECIES, draw_bark, draw_data_set
 from barkid.recipes.registry import Registry
 
-__all__ = ["Breach", "assert_contract", "breaches", "draw_data_set"]
+__all__ = ["SPECIES", "Breach", "assert_contract", "breaches", "draw_bark", "draw_data_set"]
 
 
 def assert_contract(component: Component | type[Component], *, registry: Registry | None = None) -> None:

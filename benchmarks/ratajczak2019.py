@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 
 import barkid
-from barkid.evaluation.paper_table import paper_table
+from barkid import paper_table
 
 SPLITS = ("official", "by-tree")
 

@@ -7,7 +7,6 @@ from pathlib import Path
 import cv2
 import numpy as np
 from PIL import Image, ImageEnhance
-from threadpoolctl import threadpool_limits
 
 import barkid
 from barkid.evaluation.metrics import calibration_error
@@ -141,5 +140,4 @@ def main():
 
 if __name__ == "__main__":
     cv2.setNumThreads(1)
-    with threadpool_limits(1):
-        main()
+    main()

@@ -66,6 +66,6 @@ def weights():
 @pytest.fixture(scope="session")
 def drawn(tmp_path_factory):
     """A folder of drawn textures as species/tree/photo.jpg: 4 species, 4 trees each, 2 photos a tree. Read only."""
-    from barkid.drawing import draw_data_set
+    from barkid.testing import draw_data_set
 
     return draw_data_set(tmp_path_factory.mktemp("drawn"), species=4, trees=4, photos=2, size=96)

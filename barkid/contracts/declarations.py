@@ -58,7 +58,7 @@ def mistakes(found: object, kind: str) -> Iterator[str]:
         return
     name = f"The class {found.__name__}"
     if inspect.isabstract(found):
-        missing = ", ".join(sorted(found.__abstractmethods__))
+        missing = ", ".join(sorted(vars(found)["__abstractmethods__"]))
         yield f"{name} does not define {missing}. Add that, as barkid.{base.__name__} has it."
     defaults = {field.name: field.default for field in attrs.fields(found)}
     for key, (will_do, remedy) in (_COMMON | _RULES.get(kind, {})).items():

@@ -41,4 +41,4 @@ def _numbers(texts: set[str], delimiter: str) -> dict[object, float]:
     numbers = {text: float(text.replace(",", ".")) for text in texts}
     decimals = {text.strip(): number for text, number in numbers.items() if not number.is_integer()}
     marks = {mark for text in texts for mark in ",." if mark in text}
-    return {**numbers} if len(marks) < 2 and len(set(decimals.values())) == len(decimals) else {}
+    return dict(numbers.items()) if len(marks) < 2 and len(set(decimals.values())) == len(decimals) else {}

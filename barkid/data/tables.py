@@ -194,7 +194,7 @@ def _fit(start: str, delimiter: str, known: Set[str]) -> tuple[int, int]:
 def _workbook_rows(name: str, content: bytes, known: Set[str], tell: Tell) -> Packed:
     from barkid.data.workbooks import read_tabs
 
-    best, rows, titles = -1, Packed(), []
+    best, rows, titles = -1, Packed(), list[str]()
     for title, tab in read_tabs(name, content):
         rating = max((_likeness(cells, known)[0] for cells in tab[:HEADER_WITHIN]), default=-1)
         if rating > best:

@@ -91,13 +91,13 @@ def likeliest(confidences: Array, species: tuple[str, ...], taxa: Taxa) -> Itera
     """At each rank, the name with the most confidence and its total. A label that is not Latin has no genus."""
     for names, groups in ranks_of(species, taxa):
         totals = np.bincount(groups, confidences)
-        yield names[totals.argmax()], float(totals.max())
+        yield names[int(totals.argmax())], float(totals.max())
 
 
 @lru_cache(32)
 def ranks_of(species: tuple[str, ...], taxa: Taxa) -> list[tuple[Sequence[str | None], Array]]:
     """At each rank, the names and the number of each species' own. Species that have none stay apart."""
-    ranks = []
+    ranks: list[tuple[Sequence[str | None], Array]] = []
     for own in (species, [taxa.genus(name) for name in species], [taxa.family(name) for name in species]):
         numbers: dict[str | int, int] = {}
         groups = [numbers.setdefault(name or at, len(numbers)) for at, name in enumerate(own)]

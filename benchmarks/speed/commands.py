@@ -16,7 +16,6 @@ from workshop import figure, print_table, quickest
 import barkid
 from barkid.recipes.recipe import ANY_ORGAN
 from barkid.runtime.pool import Pool, all_cores
-from barkid_plugins.descriptors._torch_network import has_bfloat16
 
 DEEP_PHOTOS = 128
 BATCHES = 1, 2, 4, 8, 32
@@ -81,7 +80,6 @@ def races(shop):
 
 def deep(paths):
     descriptor = barkid.load_recipe("bark-deep").chains[ANY_ORGAN].features["deep"].descriptor
-    torch.set_num_threads(1)
     descriptor, mask = descriptor.pinned(), np.ones((resnet18.SIDE,) * 2, dtype=bool)
     ours = seconds(
         list, Pool.of(None).map(lambda path: descriptor.describe(resnet18.read(path), mask), paths)
@@ -89,7 +87,7 @@ def deep(paths):
     torch.set_num_threads(all_cores())
     network = transformers.AutoModel.from_pretrained(descriptor.model, dtype=torch.float32)
     batch, theirs = at_best(partial(dinov2_probe.class_tokens, network), paths)
-    work = f"the deep descriptor, in {'bfloat16' if has_bfloat16() else 'float32'}"
+    work = f"the deep descriptor, with the precision {descriptor.precision}"
     return race(work, ours / len(paths), f"transformers in float32, {batch} at a time", theirs, "ms")
 
 

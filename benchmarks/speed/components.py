@@ -1,6 +1,6 @@
 """Every built-in component with its default parameters, on one thread.
 
-Memory is the peak of the arrays that a call makes, without what OpenCV, numba and PyTorch use inside.
+Memory is the peak of the arrays that a call makes, without what OpenCV, numba and ONNX Runtime use inside.
 """
 
 import tracemalloc
@@ -9,7 +9,6 @@ from functools import partial
 
 import cv2
 import numpy as np
-import torch
 from workshop import print_table, quickest
 
 import barkid
@@ -27,7 +26,9 @@ def built_ins(kind):
     registry = barkid.Registry.installed()
     for (its_kind, name), entry in sorted(registry.entries.items()):
         if its_kind == kind and entry.package == "barkid":
-            yield f"{kind} `{name}`", registry.component(kind, name)().pinned()
+            found = registry.component(kind, name)
+            if not issubclass(found, barkid.Lookup):  # which looks at no pixel
+                yield f"{kind} `{name}`", found().pinned()
 
 
 def cost(work):
@@ -45,7 +46,6 @@ def whole(image):
 
 
 def report(shop):
-    torch.set_num_threads(1)
     warnings.filterwarnings("ignore", module="sklearn")  # its default classifier stops at 100 steps
     print_table(["component", "ms at 224×224", "MB", "ms at {}×{}".format(*PHONE), "MB"], on_pictures(shop))
     print_table(["component", "fitted on", "ms to fit", "MB", "ms for one photo", "MB"], learning(shop))

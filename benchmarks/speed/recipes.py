@@ -3,7 +3,6 @@
 from functools import partial
 from itertools import islice
 
-import torch
 from workshop import print_table, quickest
 
 import barkid
@@ -56,13 +55,11 @@ def measure(shop, name, samples):
 
 
 def report(shop):
-    torch.set_num_threads(1)
     shop.compile_libraries()
     samples = {organ: sample(shop, organ) for organ in SOURCES}
     first = shop.write_manifest("first", samples["leaf"][::4])
-    shop.barkid(
-        "train", first, "-r", "leaf-deep", "-o", shop.folder / "recipe.barkid"
-    )  # compiles PyTorch's bytecode
+    # So that no timed run fetches or converts the network.
+    shop.barkid("train", first, "-r", "leaf-deep", "-o", shop.folder / "recipe.barkid")
     names = sorted(
         name for name, recipe in barkid.Registry.installed().recipes.items() if recipe.package == "barkid"
     )

@@ -10,7 +10,7 @@ import pytest
 from PIL import Image
 
 import barkid
-from barkid.drawing import SPECIES
+from barkid.testing import SPECIES
 from support import cli, run_python
 
 

@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 import barkid
-from barkid.drawing import SPECIES
+from barkid.testing import SPECIES
 from support import cli
 
 TREES = ["Quercus robur", "Quercus ilex", "Celtis australis", "my tree"]

@@ -6,8 +6,9 @@ import subprocess
 import pytest
 
 import barkid
+from barkid import paper_table
 from barkid.evaluation.comparing import Difference
-from barkid.evaluation.paper_table import PaperTable, Row, paper_table
+from barkid.evaluation.paper_table import PaperTable, Row
 from barkid.recipes.registry import default_registry
 from support import cli
 

@@ -4,8 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from barkid import Candidate, DataError, Photo, Result, read_data
-from barkid.data.reading import read_inputs
+from barkid import Candidate, DataError, Photo, Result, read_data, read_inputs
 from barkid.evaluation.clef import ClefScore, class_ids_of, run_lines, score_predictions, score_run
 from barkid.evaluation.metrics import Prediction
 from support import cli

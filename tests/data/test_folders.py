@@ -10,8 +10,7 @@ from pathlib import Path
 import pytest
 from PIL import Image
 
-from barkid import DataError, DataSet, Layout, Photo, read_data
-from barkid.data.reading import read_inputs
+from barkid import DataError, DataSet, Layout, Photo, read_data, read_inputs
 from barkid.photos.sources import ZipMember
 
 

@@ -11,8 +11,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from barkid import BarkidError, DataError, Layout, read_data
-from barkid.data.reading import read_inputs
+from barkid import BarkidError, DataError, Layout, read_data, read_inputs
 from barkid.data.records import ORGANS
 from barkid.data.species_lists import read_species_list
 

@@ -14,7 +14,7 @@ from pathlib import Path
 import pytest
 from PIL import Image
 
-from barkid.drawing import SPECIES, draw_bark
+from barkid.testing import SPECIES, draw_bark
 from support import ONE_THREAD, run_python
 
 ROOT = Path(__file__).parents[2]

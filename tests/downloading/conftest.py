@@ -14,7 +14,7 @@ from PIL import Image
 
 import barkid
 from barkid.downloading import client
-from barkid.drawing import SPECIES, draw_bark
+from barkid.testing import SPECIES, draw_bark
 
 
 def photo_at(path):

@@ -8,9 +8,9 @@ import pytest
 from PIL import Image
 
 import barkid
-from barkid.drawing import draw_bark
-from barkid.explanation.explaining import explain
+from barkid import explain
 from barkid.explanation.measuring import TraitExtractor
+from barkid.testing import draw_bark
 from support import cli
 
 RECIPE = {

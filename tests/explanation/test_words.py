@@ -4,8 +4,7 @@ import cv2
 import numpy as np
 import pytest
 
-from barkid.data.records import Photo
-from barkid.drawing import draw_bark
+from barkid import Photo
 from barkid.explanation import bark
 from barkid.explanation.measuring import VOCABULARIES, TraitExtractor
 from barkid.explanation.traits import Trait
@@ -13,6 +12,7 @@ from barkid.explanation.typical import differences, learn_typical
 from barkid.inputs import as_photos
 from barkid.pipeline.photo import LoadedPhoto
 from barkid.runtime.context import RunContext
+from barkid.testing import draw_bark
 
 SMOOTH_MARGIN = "smooth, as far as the photo shows"
 

@@ -7,8 +7,9 @@ import pytest
 from PIL import Image
 
 import barkid
-from barkid.checking import SharedTree, check, similar_names
-from barkid.drawing import SPECIES, draw_bark
+from barkid import check
+from barkid.checking import SharedTree, similar_names
+from barkid.testing import SPECIES, draw_bark
 from support import cli
 
 

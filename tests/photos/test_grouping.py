@@ -6,11 +6,11 @@ from PIL import Image, ImageEnhance
 
 import barkid
 from barkid.data.grouping import group_photos
-from barkid.drawing import draw_bark
 from barkid.pipeline.grouped import fingerprints
 from barkid.runtime.context import RunContext
 from barkid.runtime.executors import Executor
 from barkid.runtime.pool import Pool
+from barkid.testing import draw_bark
 
 RED, GREEN, BLUE, GREY = (170, 70, 60), (60, 150, 70), (60, 80, 170), (110, 110, 110)
 

@@ -7,8 +7,8 @@ import pytest
 from PIL import Image
 
 from barkid import PhotoError
-from barkid.drawing import draw_bark
 from barkid.photos.loader import decode
+from barkid.testing import draw_bark
 
 pytestmark = pytest.mark.filterwarnings("error")
 

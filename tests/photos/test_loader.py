@@ -14,8 +14,8 @@ from hypothesis import strategies as st
 from PIL import Image, ImageCms, ImageOps, PngImagePlugin
 
 from barkid import PhotoError
-from barkid.drawing import draw_bark
 from barkid.photos.loader import decode, digest, read_content
+from barkid.testing import draw_bark
 
 pytestmark = pytest.mark.filterwarnings("error")
 

@@ -8,8 +8,8 @@ import tifffile
 from PIL import Image
 
 from barkid import PhotoError
-from barkid.drawing import draw_bark
 from barkid.photos.loader import decode
+from barkid.testing import draw_bark
 
 pytestmark = pytest.mark.filterwarnings("error")
 

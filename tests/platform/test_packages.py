@@ -13,7 +13,7 @@ from pathlib import Path
 import pytest
 
 import barkid
-from barkid.drawing import SPECIES
+from barkid.testing import SPECIES
 from support import ONE_THREAD, cli, run_python
 
 ROOT = Path(__file__).parents[2]

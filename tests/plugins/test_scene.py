@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from barkid import as_feature
-from barkid.drawing import SPECIES, draw_bark
+from barkid.testing import SPECIES, draw_bark
 from barkid_plugins.descriptors._grid import as_square
 from barkid_plugins.descriptors.scene import Scene
 

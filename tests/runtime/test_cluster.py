@@ -265,10 +265,11 @@ def test_a_package_runs_if_the_workers_run_the_same(cluster, drawn, tmp_path, re
         done = subprocess.run([sys.executable, *call], env=environment, capture_output=True, text=True)
         return done.returncode, done.stdout, done.stderr
 
+    reason = "A worker runs another version of barkid-haralick. Install the same on each, and restart them."
     refusal = (
         2,
-        "",
-        "Error: A worker runs another version of barkid-haralick. Install the same on each, and restart them.\n",
+        json.dumps({"error": {"code": "plugin_error", "message": reason}}) + "\n",
+        f"Error: {reason}\n",
     )
     assert evaluate("--scheduler", cluster.address) == (
         refusal if edited != "nowhere" else (0, evaluate()[1], "")

@@ -13,7 +13,7 @@ import numpy as np
 from PIL import Image
 
 import barkid
-from barkid.drawing import SPECIES, draw_bark
+from barkid.testing import SPECIES, draw_bark
 
 HERE = Path(__file__).parent
 SIDE = 96

@@ -6,7 +6,7 @@ import attrs
 import pytest
 
 import barkid
-from barkid.data.reading import read_data
+from barkid import read_data
 
 RECIPE = {"size": 96, "features": {"texture": {"descriptor": "lcolbp"}}, "classifier": "ridge"}
 

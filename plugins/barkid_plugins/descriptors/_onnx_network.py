@@ -60,7 +60,7 @@ class OnnxNetwork:
         except Exception as error:  # onnxruntime's errors have no base of their own
             raise unusable(f"ONNX Runtime cannot load it ({error!s:.300})") from error
         inputs = self._session.get_inputs()
-        shape = inputs[0].shape if len(inputs) == 1 and inputs[0].type == "tensor(float)" else ()
+        shape: Any = inputs[0].shape if len(inputs) == 1 and inputs[0].type == "tensor(float)" else ()
         if len(shape) != 4:
             raise unusable(
                 f"it takes {', '.join(f'{each.type} {each.shape}' for each in inputs) or 'nothing'}"
@@ -68,7 +68,7 @@ class OnnxNetwork:
         self._input, self._channels_last = inputs[0].name, shape[3] == 3 and shape[1] != 3
         size = tuple(shape[1:3] if self._channels_last else shape[2:])
         stated = self._session.get_modelmeta().custom_metadata_map.get(INTAKE_KEY)
-        intake = json.loads(stated) if stated else _IMAGENET
+        intake: Any = json.loads(stated) if stated else _IMAGENET
         self.intake = Intake(
             np.asarray(intake["mean"], np.float32),
             np.asarray(intake["spread"], np.float32),
