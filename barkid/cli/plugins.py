@@ -115,7 +115,11 @@ def _breaches(entry: "Entry", settings: tuple[str, ...], registry: "Registry") -
     if issubclass(cls, Lookup):
         return None
     builder, table = Builder(registry), reduce(Resolver(registry).override, settings, dict[str, object]())
-    if (component := builder.build(cls, table, "")) is None:
+    try:
+        component = builder.build(cls, table, "")
+    except Exception as error:
+        return [f"can be built: {type(error).__name__}: {error}"]
+    if component is None:
         return [f"can be built: {problem} Give it with --set KEY=VALUE." for problem in builder.problems]
     return list(map(str, breaches(component)))
 

@@ -15,6 +15,7 @@ from barkid.recipes.file_parameters import pin
 from barkid.runtime import transport
 from barkid.runtime.context import RunContext
 from barkid.testing import assert_contract
+from support import cli
 
 PLUGIN = """
 from pathlib import Path
@@ -144,3 +145,9 @@ def test_it_keeps_the_contract_and_a_bare_word_names_no_file(author):
     descriptor = author.recipe().chains["any"].features["colour"].descriptor
     assert [file.path for file in pin(descriptor).pinned_files] == ["net.onnx"]
     assert_contract(descriptor, registry=author.registry)
+
+
+def test_the_check_asks_for_a_parameter_with_no_default(author, monkeypatch):
+    monkeypatch.setattr("barkid.recipes.registry.default_registry", lambda: author.registry)
+    assert "weights: this key is needed" in cli("plugins", "check", "net", status=1).stdout
+    assert cli("plugins", "check", "net", "--set", "weights=net.onnx").stdout.endswith(": ok\n")
