@@ -59,4 +59,7 @@ from .recipes.registry import Registry as Registry
 from .report.figures import write_figures as write_figures
 from .report.page import write_report as write_report
 from .report.predictions import write_predictions as write_predictions
+from .surveying.running import Survey as Survey
+from .surveying.running import survey as survey
+from .surveying.serving import review as review
 from .training import train as train

@@ -6,13 +6,14 @@ from pathlib import Path
 
 import attrs
 
+from barkid.data.answer_sheets import confirmed, has_answers, listed_photos, lists_photos
 from barkid.data.columns import Columns, find_columns, known_headings
 from barkid.data.finding import Finder, can_be_one_path, path_in
 from barkid.data.layout import Layout
 from barkid.data.listing import File, Tell, stem_and_suffix
 from barkid.data.names import NO_ORGAN, completed, is_missing, organ_named, split_in, tidy, word_key
 from barkid.data.problems import refuse, some
-from barkid.data.records import Photo, Row
+from barkid.data.records import ORGANS, Photo, Row
 from barkid.data.tables import read_table, text_of
 from barkid.data.urls import refuse_export_sheet, refuse_only_urls
 from barkid.errors import DataError
@@ -26,7 +27,13 @@ def read_manifest(file: File, layout: Layout, find: Finder, tell: Tell, *, label
     """The photos in the order of the rows. With `labelled`, each needs a species."""
     table = read_table(file, known_headings(layout.columns), tell)
     refuse_export_sheet(file.name, table.headings, layout)
-    columns = find_columns(file.name, table.headings, layout.columns, labelled, tell)
+    mapped = layout.columns
+    if labelled and has_answers(table.headings):
+        table = confirmed(file.name, table, mapped, tell)
+        mapped = {"species": "species", **mapped}  # so that the genus that barkid suggested is no part of it
+    if lists_photos(table.headings) and mapped.keys().isdisjoint({"path", *ORGANS}):
+        return listed_photos(file, table, mapped, find, tell)
+    columns = find_columns(file.name, table.headings, mapped, labelled, tell)
     headings = table.headings
     if table.is_workbook:  # a remark may stand in a column with no heading
         headings += ("",) * (max(map(len, table.rows.values())) - len(headings))

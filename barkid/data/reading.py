@@ -9,6 +9,7 @@ from pathlib import Path
 
 import attrs
 
+from barkid.data.answer_sheets import is_log
 from barkid.data.finding import among, beside
 from barkid.data.folders import input_photos, labelled_photos
 from barkid.data.in_memory import changed, checked
@@ -137,7 +138,7 @@ def _read_folder(
             raise
         photos, doubt = [], error
     species = {species_key(photo.species) for photo in photos if photo.species}
-    needed = layout.columns or (labelled and len(species) < 2 and not doubt)
+    needed = layout.columns or (labelled and len(species) < 2 and not doubt) or (sheet and is_log(sheet))
     if sheet and (needed or doubt or sheet.stem == "manifest"):
         on_sheet = [f"The species are read from {sheet.name}."]
         with suppress(*[] if needed else [DataError]):  # it may be a sheet about something else

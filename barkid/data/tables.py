@@ -25,7 +25,7 @@ HEADER_WITHIN = 50
 
 _WORKBOOK_SUFFIXES = {".xlsx", ".xlsm"}
 _OTHER_WORKBOOKS = {".xls", ".xlsb", ".ods", ".numbers"}
-SHEET_SUFFIXES = {".csv", ".tsv", ".txt", *_WORKBOOK_SUFFIXES, *_OTHER_WORKBOOKS}
+SHEET_SUFFIXES = {".csv", ".tsv", ".txt", ".geojson", *_WORKBOOK_SUFFIXES, *_OTHER_WORKBOOKS}
 
 _DELIMITERS = ",;\t|"
 _SEPARATOR_LINE = re.compile(r'"?sep=(?P<delimiter>[^\w"\r\n ])"?[,;\t]*(?=[\r\n])', re.IGNORECASE)
@@ -83,12 +83,27 @@ def read_table(file: File, known: Set[str], tell: Tell) -> Table:
             f"{file.name} is a kind of workbook that barkid cannot read. Save it as .xlsx or CSV."
         )
     content = file.read(MAX_SHEET_BYTES)
+    if file.suffix == ".geojson":
+        from barkid.data.geojson import read_features, table_of
+
+        return table_of(file.name, read_features(file.name, content))
     if file.suffix in _WORKBOOK_SUFFIXES or content.startswith(b"PK\x03\x04"):
-        rows, delimiter = _workbook_rows(file.name, content, known, tell), None
-    else:
-        rows, delimiter = _csv_rows(file.name, _decode(file.name, content, tell), known)
+        from barkid.data.workbooks import read_tabs
+
+        return table_of_rows(
+            file.name, best_tab(file.name, read_tabs(file.name, content), known, tell)[1], known
+        )
+    return csv_table(file.name, content, known, tell)
+
+
+def csv_table(name: str, content: bytes, known: Set[str], tell: Tell) -> Table:
+    rows, delimiter = _csv_rows(name, decode(name, content, tell), known)
+    return table_of_rows(name, rows, known, delimiter)
+
+
+def table_of_rows(name: str, rows: Packed, known: Set[str], delimiter: str | None = None) -> Table:
     if not rows:
-        raise DataError(f"{file.name} is empty.")
+        raise DataError(f"{name} is empty.")
     header = max(islice(rows, HEADER_WITHIN), key=lambda number: _likeness(unpacked(rows[number]), known))
     return Table(Rows(rows), header, delimiter)
 
@@ -130,7 +145,7 @@ def _filled(name: str, rows: Iterable[Cells], pack: Callable[[Any], str | tuple[
     return filled
 
 
-def _decode(name: str, content: bytes, tell: Tell) -> str:
+def decode(name: str, content: bytes, tell: Tell) -> str:
     """Excel saves UTF-8, UTF-16 with a mark, or the Windows code page, which no file names."""
     marked = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     for encoding in ("utf-16",) if marked else ("utf-8-sig", "cp1252"):
@@ -191,15 +206,16 @@ def _fit(start: str, delimiter: str, known: Set[str]) -> tuple[int, int]:
     return max((_likeness(cells, known) for cells in rows), default=(0, 0))
 
 
-def _workbook_rows(name: str, content: bytes, known: Set[str], tell: Tell) -> Packed:
-    from barkid.data.workbooks import read_tabs
-
-    best, rows, titles = -1, Packed(), list[str]()
-    for title, tab in read_tabs(name, content):
+def best_tab(
+    name: str, tabs: Iterable[tuple[str, Sequence[Cells]]], known: Set[str], tell: Tell
+) -> tuple[str, Packed]:
+    """The title and rows of the first tab with the most of the `known` headings."""
+    best, rows, titles, chosen = -1, Packed(), list[str](), ""
+    for title, tab in tabs:
         rating = max((_likeness(cells, known)[0] for cells in tab[:HEADER_WITHIN]), default=-1)
         if rating > best:
-            best, rows, titles = rating, _filled(name, tab, tuple), []
+            best, rows, titles, chosen = rating, _filled(name, tab, tuple), [], title
         titles += [repr(title)] * (rating == best)
     if best > 0 and titles[1:]:
         tell(f"Only the tab {titles[0]} of {name} is read, not {', '.join(titles[1:])}. Save each as a file.")
-    return rows
+    return chosen, rows

@@ -18,17 +18,22 @@ _LONGEST_CELL = 32_767  # in Excel
 def csv_line(cells: Iterable[object]) -> str:
     """One line of CSV, with its newline. An apostrophe goes before text that looks like a formula."""
     line = io.StringIO()
-    csv.writer(line).writerow(_guarded(cell) if isinstance(cell, str) else cell for cell in cells)
+    csv.writer(line).writerow(guarded(cell) if isinstance(cell, str) else cell for cell in cells)
     return line.getvalue().removesuffix("\r\n") + "\n"
 
 
-def _guarded(text: str) -> str:
+def guarded(text: str) -> str:
     return f"'{text}" if _FORMULA.match(text) and not _NUMBER.fullmatch(text) else text
 
 
 def unguarded(text: str) -> str:
     """A cell as it was before `csv_line` wrote it."""
     return text[1:] if text.startswith("'") and _FORMULA.match(text) else text
+
+
+def cell_text(text: str) -> str:
+    """As much of a text as a workbook's cell can hold."""
+    return _NOT_IN_XML.sub("\ufffd", text if len(text) <= _LONGEST_CELL else text[: _LONGEST_CELL - 1] + "…")
 
 
 def write_table(file: BinaryIO, suffix: str, header: Sequence[str], rows: Iterable[Iterable[object]]) -> None:
@@ -52,9 +57,7 @@ def _write_workbook(file: BinaryIO, header: Sequence[str], rows: Iterable[Iterab
     def cell_of(value: Any) -> Any:
         if not isinstance(value, str):
             return value
-        if len(value) > _LONGEST_CELL:
-            value = value[: _LONGEST_CELL - 1] + "…"
-        cell = WriteOnlyCell(sheet, _NOT_IN_XML.sub("\ufffd", value) or None)
+        cell = WriteOnlyCell(sheet, cell_text(value) or None)
         cell.data_type = "s"
         cell.number_format = _TEXT_FORMAT  # also keeps what is typed into it later, such as 007
         return cell

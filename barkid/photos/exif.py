@@ -25,16 +25,16 @@ def read_exif(block: bytes, xmp: bytes = b"") -> Exif:
     block = block.removeprefix(b"Exif\0\0").removeprefix(b"Exif\0\0")
     order = "<" if block.startswith(b"II") else ">"
     sound = block.startswith((b"II", b"MM")) and len(block) >= 8
-    tags = _directory(block, order, struct.unpack_from(f"{order}I", block, 4)[0]) if sound else {}
+    tags = directory(block, order, struct.unpack_from(f"{order}I", block, 4)[0]) if sound else {}
     if _CAMERA_DIRECTORY in tags:
-        tags = _directory(block, order, tags[_CAMERA_DIRECTORY]) | tags
+        tags = directory(block, order, tags[_CAMERA_DIRECTORY]) | tags
     orientation = tags.get(_ORIENTATION, int(found[1]) if (found := _XMP_ORIENTATION.search(xmp)) else 1)
     start = tags.get(_TIME_TAKEN) or tags.get(_TIME_DIGITIZED)
-    taken = _seconds(block[start : start + _TIME_BYTES]) if start else None
+    taken = seconds(block[start : start + _TIME_BYTES]) if start else None
     return Exif(orientation if 1 <= orientation <= 8 else 1, taken)
 
 
-def _directory(block: bytes, order: str, start: int) -> dict[int, int]:
+def directory(block: bytes, order: str, start: int) -> dict[int, int]:
     """Each tag's number, or where its text starts, up to where the block is cut off."""
     tags: dict[int, int] = {}
     with suppress(struct.error):
@@ -44,7 +44,7 @@ def _directory(block: bytes, order: str, start: int) -> dict[int, int]:
     return tags
 
 
-def _seconds(text: bytes) -> float | None:
+def seconds(text: bytes) -> float | None:
     try:
         return datetime.strptime(text.decode(), "%Y:%m:%d %H:%M:%S").replace(tzinfo=UTC).timestamp()
     except ValueError:

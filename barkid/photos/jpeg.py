@@ -3,6 +3,7 @@
 import re
 import struct
 from collections.abc import Iterator
+from contextlib import suppress
 
 import attrs
 import simplejpeg
@@ -50,6 +51,13 @@ def read_jpeg(data: bytes, long_side: int) -> Raster:
         pixels = pixels if mode == "RGB" else Pil.frombytes(mode, size, pixels, "raw", layout)
     exif = read_exif(_joined(header, _EXIF), _joined(header, _XMP))
     return Raster(pixels, (width, height), exif, _joined(header, _ICC, numbering=2), reduced_by=factor)
+
+
+def jpeg_exif(data: bytes) -> bytes:
+    """The EXIF block, from as much of the file as holds it."""
+    with suppress(EOFError):
+        return next((each.body for each in _header(data) if each.body.startswith(_EXIF)), b"")
+    return b""
 
 
 def _header(data: bytes) -> Iterator[_Segment]:

@@ -44,10 +44,15 @@ def reduction(size: tuple[int, int], long_side: int) -> int:
     return 2 ** max(0, (max(size) // long_side).bit_length() - 1)
 
 
+def open_with_pillow(data: bytes, kind: str) -> Pil.Image:
+    """With its size and metadata, and no pixels yet."""
+    module, reader = _READERS[kind]
+    return getattr(importlib.import_module(module), reader)(io.BytesIO(data))
+
+
 def read_with_pillow(data: bytes, kind: str) -> Raster:
     """The file's main picture."""
-    module, reader = _READERS[kind]
-    image = getattr(importlib.import_module(module), reader)(io.BytesIO(data))
+    image = open_with_pillow(data, kind)
     check_size(*image.size)
     image.load()
     raster = raster_of(image)
