@@ -47,14 +47,14 @@ def roll(seed, pool, kinds=WALK, trees=20):
             if not number or "avenue" not in kind:
                 species = rng.choice([name for name in pool if kind != "table" or name != species])
             clock += least + (usual - least) * rng.lognormal(0, 0.8)
-            spot = spot + [spacing * rng.uniform(0.5, 1.5), 0]
+            spot = spot + np.array([spacing * rng.uniform(0.5, 1.5), 0])
             times = []
             for shot in range(rng.integers(1, 3 if kind == "table" else 6)):
                 clock += bool(shot) * rng.uniform(
                     *rng.choice([(1, 10), (10, 35), (35, 120)], p=[0.2, 0.77, 0.03])
                 )
                 back = rng.uniform(10, 25) * (rng.random() < 0.15)  # for a photo of the whole tree
-                east, north = spot + [0, back] + rng.normal(0, GPS_NOISE, 2)
+                east, north = spot + rng.normal([0, back], GPS_NOISE)
                 position = (
                     48 + north / METRES_PER_DEGREE,
                     9 + east / METRES_PER_DEGREE / math.cos(math.radians(48)),

@@ -15,7 +15,7 @@ from pathlib import Path
 from barkid.runtime.pool import ONE_THREAD_EACH
 
 PARTS = ("methods", "commands", "python_call", "components", "recipes", "cluster", "scale")
-ON_REQUEST = ("largest",)
+ON_REQUEST = ("largest", "survey")
 
 
 def main():
@@ -26,7 +26,7 @@ def main():
         nargs="+",
         choices=PARTS + ON_REQUEST,
         default=PARTS,
-        help="`largest` trains on 100,000 photos",
+        help="`largest` trains on 100,000 photos, and `survey` writes 4 GB of them",
     )
     options = parser.parse_args()
     os.environ.update(ONE_THREAD_EACH, BARKID_KEEP_COMPILED="1")  # before NumPy loads
