@@ -3,7 +3,7 @@ from pathlib import Path
 import click
 
 from barkid.cli import _answers
-from barkid.cli._options import PATH, claim, force_option, format_option, plugin_option
+from barkid.cli._options import PATH, claim, force_option, format_option, lang_option, plugin_option
 from barkid.cli._output import print_json, printable
 from barkid.errors import PhotoError
 from barkid.outputs import Kind
@@ -18,11 +18,17 @@ from barkid.outputs import Kind
     "--organ", "organs", multiple=True, help="The organ of all the photos; or repeat it, once for each photo."
 )
 @click.option("-o", "--output", type=PATH, metavar="FILE.png", help="Also draw the explanation.")
+@lang_option
 @format_option("text", "json")
 @force_option
 @plugin_option
 def explain(
-    photos: tuple[Path, ...], model: str | None, organs: tuple[str, ...], output: Path | None, format_: str
+    photos: tuple[Path, ...],
+    model: str | None,
+    organs: tuple[str, ...],
+    output: Path | None,
+    lang: str | None,
+    format_: str,
 ) -> None:
     """Name the species in a photo, and say why.
 
@@ -31,17 +37,23 @@ def explain(
     import barkid
     from barkid.explanation import explaining
     from barkid.model import READY_MODEL
+    from barkid.taxa.languages import language
 
     target = claim(output, Kind("an explanation", (".png",))) if output else None
     if len(organs) not in (0, 1, len(photos)):
         raise click.BadParameter("give it once, or once for each photo.", param_hint="--organ")
     loaded = barkid.load(model or READY_MODEL)
-    explanation = explaining.explain(loaded, photos, organs=organs[0] if len(organs) == 1 else organs or None)
+    explanation = explaining.explain(
+        loaded,
+        photos,
+        organs=organs[0] if len(organs) == 1 else organs or None,
+        lang=language(lang, loaded.taxa),
+    )
     if format_ == "json":
         print_json(explanation.to_dict())
     else:
         click.echo("".join(_answers.table_lines([explanation.result])), nl=False)
-        for reasons in explanation.reasons:
+        for reasons in (each for each in explanation.reasons if each.lines()):
             click.echo(f"\nWhy: {printable(reasons.photo)}" if len(photos) > 1 else "\nWhy")
             for line in reasons.lines():
                 click.echo(f"  {printable(line)}")

@@ -113,6 +113,13 @@ class Descriptor(Component, ABC):
     def describe_batch(self, images: Sequence[Image], masks: Sequence[Mask]) -> list[Description]:
         return [self.describe(image, mask) for image, mask in zip(images, masks, strict=True)]
 
+    def describe_patches(self, image: Image, mask: Mask) -> Array | None:
+        """Optional, for explanations: a vector for each cell of an even grid, as rows × columns × length.
+
+        Their mean, with each weighted by the share of its cell inside `mask`, is what `describe` gives.
+        """
+        return None
+
 
 @attrs.frozen(kw_only=True)
 class Lookup(Descriptor, ABC):

@@ -9,10 +9,8 @@ import numpy as np
 from barkid.contracts.features import Array, Image, Mask
 from barkid.explanation.traits import Measures, Trait, word_for
 
-SIDE = 160
-"""Bark is measured at this many pixels squared, so that the camera's resolution does not count."""
-
 _FINE, _COARSE = 0.8, 6.0  # blurs, in pixels: between them lie furrows and plates, but not grain or shading
+_MARK = 2.0  # a blur that leaves marks, and evens out fine cracks
 _LEAST_PIXELS = 2000
 _DARK = 12  # added before the logarithm, so that noise in the shadows does not pass for relief
 _FAINTEST_STRUCTURE = 0.02
@@ -29,7 +27,10 @@ TRAITS = (
 
 
 def measure_bark(image: Image, mask: Mask) -> Measures:
-    """Median CIELAB colour; `upright` and `slant`, from −1 to 1; and `relief`, the typical local contrast."""
+    """Median CIELAB colour; `upright` and `slant`, from −1 to 1; and `relief`, the typical local contrast.
+
+    `ground` is the lightness of the paler parts, and `marks` the share of the bark that is far darker.
+    """
     inner = cv2.erode(mask.view(np.uint8), np.ones((5, 5), np.uint8)).view(bool)
     if np.count_nonzero(inner) < _LEAST_PIXELS:
         return {}
@@ -47,6 +48,17 @@ def measure_bark(image: Image, mask: Mask) -> Measures:
         "slant": float(np.sum(2 * across * down)) / energy,
         # The median overlooks a few dark marks on a smooth trunk, such as a birch's.
         "relief": float(np.median(np.abs(detail[inner]))),
+        **_ground_and_marks(image, inner),
+    }
+
+
+def _ground_and_marks(image: Image, mask: Mask) -> Measures:
+    """Each column has its own ground, so that the shaded side of a trunk is no mark."""
+    lightness = _blurred(cv2.cvtColor(image, cv2.COLOR_RGB2Lab)[..., 0] / np.float32(2.55), mask, _MARK)
+    grounds = np.where(mask, lightness, 0).max(axis=0)
+    return {
+        "ground": float(np.percentile(lightness[mask], 75)),
+        "marks": float(np.mean((lightness < grounds / 2)[mask])),
     }
 
 
@@ -69,6 +81,9 @@ def bark_words(measures: Measures) -> Iterator[tuple[str, str | None]]:
 
 def _colour(measures: Measures) -> str | None:
     chroma = math.hypot(measures["redness"], measures["yellowness"])
+    # A camera exposes white bark as grey. Dark marks that are no furrows show how pale it is.
+    if chroma < 7 and measures["ground"] >= 58 and measures["marks"] >= 0.04 and measures["upright"] < 0.1:
+        return "white or pale grey, with dark marks"
     hue = math.degrees(math.atan2(measures["yellowness"], measures["redness"]))
     names = word_for(
         hue,
@@ -80,7 +95,7 @@ def _colour(measures: Measures) -> str | None:
     name = word_for(chroma, (0, 7, "grey"), (8, 14, faint), (16, math.inf, strong))
     if name is None and chroma < 14 and measures["yellowness"] > 0:
         name = "greyish"  # true on either side of the thresholds between the faint colours
-    tone = word_for(measures["lightness"], (0, 32, "dark"), (68, 100, "pale"))
+    tone = word_for(measures["lightness"], (0, 32, "dark"), (62, 100, "pale"))
     return " ".join(filter(None, (tone, name))) or None
 
 

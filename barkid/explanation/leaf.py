@@ -1,4 +1,4 @@
-"""Choose from the `folia` descriptor's measurements those that can be trusted, and put them into words."""
+"""Choose from an outline's measurements those that can be trusted, and put them into words."""
 
 import math
 from collections.abc import Callable, Iterator
@@ -40,24 +40,24 @@ def is_on_plain_ground(image: Image, leaf: Mask) -> bool:
     return bool(np.count_nonzero(change[far] > 0.2) <= _MOST_CLUTTER * np.count_nonzero(far))
 
 
-def measure_leaf(folia: Measures, leaf: Mask, blade: Callable[[], Mask]) -> Measures:
+def measure_leaf(shape: Measures, leaf: Mask, blade: Callable[[], Mask]) -> Measures:
     """`gaps` is the share of the leaf's hull that is empty, and `hollow` the depth of its deepest gap."""
     measures = {
-        "gaps": 1 - folia["solidity"],
-        "hollow": folia["deepest_hollow"],
-        "lobes": folia["lobes"],
-        "convexity": folia["convexity"],
+        "gaps": 1 - shape["solidity"],
+        "hollow": shape["deepest_hollow"],
+        "lobes": shape["lobes"],
+        "convexity": shape["convexity"],
     }
     if not _is_undivided(measures):
         return measures  # the rest would be of a midrib and a margin that may be a lobe's or a leaflet's
     area = np.count_nonzero(blade())
-    width = folia["width_over_length"]
-    if folia["asymmetry"] * min(width, 0.5) < 0.07 and width < 1.3:  # or the midrib may be misplaced
+    width = shape["width_over_length"]
+    if shape["asymmetry"] * min(width, 0.5) < 0.07 and width < 1.3:  # or the midrib may be misplaced
         measures["width"] = width
         if np.count_nonzero(leaf) - area > _LEAST_STALK * area:  # only a stalk tells the base from the tip
-            measures |= {"widest_at": folia["widest_at"], "notch": folia["base_depth"]}
+            measures |= {"widest_at": shape["widest_at"], "notch": shape["base_depth"]}
     if area >= _SMALLEST_FOR_TEETH:
-        measures["teeth"] = folia["fine_teeth"]
+        measures["teeth"] = shape["fine_teeth"]
     return measures
 
 

@@ -3,58 +3,50 @@
 import io
 import textwrap
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from pathlib import Path
 
 import cv2
 import numpy as np
 from PIL import Image as Pil
-from PIL import ImageDraw, ImageOps
+from PIL import ImageDraw, ImageFont, ImageOps
 
 from barkid.contracts.features import Image, Mask
 from barkid.explanation import similar
-from barkid.explanation.regions import LEAST_SUPPORT, Region
+from barkid.explanation.reasons import Reasons, shown
 from barkid.files import StrPath, replacing
 from barkid.inspection import mask_overlay
 from barkid.photos.loader import decode
-
-if TYPE_CHECKING:
-    from barkid.explanation.explaining import Explanation, Reasons
+from barkid.pipeline.framing import resize_mask
+from barkid.pipeline.results import Result
 
 _SIDE, _TEXT, _GAP = 480, 520, 24
 _WIDTH = _SIDE + _TEXT + 3 * _GAP
-_MARKED = 4
 _MARK, _INK, _FAINT = (255, 214, 10), (28, 36, 30), (92, 102, 94)
-_KEY = "Yellow frames: the regions that speak most for the answer. Dimmed: not looked at."
 
 
-def marked(pixels: Image, mask: Mask, regions: Sequence[Region]) -> Image:
-    """The photo, dimmed outside the mask, with the strongest regions framed: the thicker, the stronger."""
+def marked(pixels: Image, mask: Mask, area: Mask | None) -> Image:
+    """The photo, dimmed outside the mask, with the area outlined."""
     picture = mask_overlay(pixels, mask, _SIDE)
-    strongest = sorted(regions, key=lambda region: -region.support)[:_MARKED]
-    for region in strongest:
-        if region.support >= max(LEAST_SUPPORT, strongest[0].support / 2):
-            corners = np.reshape(region.box, (2, 2)) * picture.shape[1::-1] + [[4], [-4]]
-            start, end = corners.round().astype(int).tolist()
-            thickness = round(3 * region.support / strongest[0].support)
-            cv2.rectangle(picture, start, end, _INK, thickness + 2)
-            cv2.rectangle(picture, start, end, _MARK, thickness)
+    if area is not None:
+        inside = resize_mask(area, picture.shape[:2]).view(np.uint8)
+        outlines, _ = cv2.findContours(inside, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)
+        for colour, thickness in (_INK, 5), (_MARK, 2):
+            cv2.drawContours(picture, outlines, -1, colour, thickness, cv2.LINE_AA)
     return picture
 
 
-def write_picture(explanation: "Explanation", path: StrPath) -> None:
-    result = explanation.result
-    ranked = ",  ".join(f"{each.species} {min(each.confidence, 0.99):.0%}" for each in result.candidates[:3])
-    title = ranked if result.status == "ok" else f"Unknown. {result.reason}"
-    parts = [_text([title], _WIDTH - 2 * _GAP, 24), *map(_row, explanation.reasons)]
-    _stacked([*parts, _text([_KEY], _WIDTH - 2 * _GAP, 14, _FAINT)], _GAP).save(
-        content := io.BytesIO(), "PNG"
-    )
+def write_picture(result: Result, reasons: Sequence[Reasons], path: StrPath) -> None:
+    likely = (each for each in result.candidates[:3] if each.confidence >= 0.01)
+    ranked = ",  ".join(f"{shown(each)} {min(each.confidence, 0.99):.0%}" for each in likely)
+    headline, width = result.headline[:1].upper() + result.headline[1:], _WIDTH - 2 * _GAP
+    title = [_text([headline], width, 24), _text([result.reason or ranked], width, 16, _FAINT)]
+    _stacked([_stacked(title, 0), *map(_row, reasons)], _GAP).save(content := io.BytesIO(), "PNG")
     with replacing(path) as file:
         file.write(content.getvalue())
 
 
-def _row(reasons: "Reasons") -> Pil.Image:
-    column = [_text([reasons.photo[-120:]], _TEXT, 14, _FAINT), _text(reasons.lines(), _TEXT, 18)]
+def _row(reasons: Reasons) -> Pil.Image:
+    column = [_text([reasons.photo[-120:]], _TEXT, 14, _FAINT), _text(reasons.lines() or [""], _TEXT, 18)]
     if reasons.similar:
         column.append(strip := Pil.new("RGB", (_TEXT, similar.SIDE), "white"))
         for number, each in enumerate(reasons.similar):
@@ -68,14 +60,16 @@ def _row(reasons: "Reasons") -> Pil.Image:
 
 
 def _text(lines: Sequence[str], width: int, size: int, colour: tuple[int, int, int] = _INK) -> Pil.Image:
-    blocks = []
+    import matplotlib  # for its font, as Pillow's own has no accents
+
+    font, blocks = ImageFont.truetype(Path(matplotlib.get_data_path(), "fonts/ttf/DejaVuSans.ttf"), size), []
     for line in lines:
         wrapped = textwrap.wrap(
-            line.encode(errors="replace").decode(), round(width / size / 0.53), max_lines=8
+            line.encode(errors="replace").decode(), round(width / size / 0.58), max_lines=8
         )
         blocks.append(block := Pil.new("RGB", (width, round(size * (1.35 * len(wrapped) + 0.45))), "white"))
         for number, part in enumerate(wrapped):
-            ImageDraw.Draw(block).text((0, 1.35 * size * number), part, fill=colour, font_size=size)
+            ImageDraw.Draw(block).text((0, 1.35 * size * number), part, fill=colour, font=font)
     return _stacked(blocks, 0)
 
 

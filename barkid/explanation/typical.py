@@ -6,15 +6,16 @@ from collections.abc import Sequence
 import numpy as np
 
 from barkid.contracts.features import Array, State
-from barkid.explanation.measuring import VERSION
 from barkid.explanation.traits import Measures, Trait
 
 LEAST_TREES = 3
 _MOST_SAID = 2
+_VERSION = 1
+"""Raise it when a trait's measure changes, so that older models' tables are no longer compared with."""
 
 
 def typical_name(organ: str) -> str:
-    return f"typical-{organ}-{VERSION}"
+    return f"typical-{organ}-{_VERSION}"
 
 
 def learn_typical(traits: Sequence[Trait], measured: Sequence[Sequence[Measures]]) -> State:
@@ -30,19 +31,18 @@ def learn_typical(traits: Sequence[Trait], measured: Sequence[Sequence[Measures]
 
 def differences(
     traits: Sequence[Trait], typical: State, pair: tuple[int, int], measures: Measures
-) -> list[str] | None:
-    """What the pair's first species has that this photo bears out, clearest first. None if unknown."""
+) -> list[str]:
+    """What the pair's first species has that this photo bears out, clearest first."""
     table = typical.get("table", np.zeros(0))
     if table.ndim != 3 or table.shape[::2] != (3, len(traits)) or table.shape[1] <= max(pair):
-        return None
-    known, found = False, []
+        return []
+    found = []
     for column, trait in enumerate(traits):
         means, spreads, counts = table[:, pair, column].astype(float)
-        if trait.name in measures and counts.min() >= LEAST_TREES:
-            known = True
-            if clarity := _clarity(measures[trait.name], means, spreads, counts, trait.step):
-                found.append((clarity, trait.more if means[0] > means[1] else trait.less))
-    return [phrase for _, phrase in sorted(found, reverse=True)[:_MOST_SAID]] if known else None
+        measured = trait.name in measures and counts.min() >= LEAST_TREES
+        if measured and (clarity := _clarity(measures[trait.name], means, spreads, counts, trait.step)):
+            found.append((clarity, trait.more if means[0] > means[1] else trait.less))
+    return [phrase for _, phrase in sorted(found, reverse=True)[:_MOST_SAID]]
 
 
 def _clarity(value: float, means: Array, spreads: Array, counts: Array, step: float) -> float:

@@ -11,7 +11,7 @@ import attrs
 from pydantic import BaseModel, ConfigDict, Field, create_model
 
 from barkid.data.records import ORGANS
-from barkid.explanation import explaining
+from barkid.explanation.reasons import Reasons
 from barkid.explanation.similar import Similar
 from barkid.pipeline import results
 
@@ -19,7 +19,7 @@ _PICTURE = (str, Field(description="A JPEG as a data URL."))
 # Where `to_dict` departs from the attributes.
 _IN_JSON: dict[type, dict[str, Any]] = {
     Similar: {"jpeg": None, "picture": _PICTURE},
-    explaining.Reasons: {"where": (str, Field(description="The regions in words.")), "picture": _PICTURE},
+    Reasons: {"picture": _PICTURE},
 }
 
 
@@ -54,13 +54,16 @@ Result = _schema(results.Result)
 Explanation = create_model(
     "Explanation",
     __base__=Result,
-    reasons=(_shape(list[explaining.Reasons]), Field(description="One for each photo that could be read.")),
+    reasons=(_shape(list[Reasons]), Field(description="One for each photo that could be read.")),
 )
 
 
 class About(_Exact):
     recipe: str
     species: list[str]
+    common_names: dict[str, str | None]
+    lang: str
+    languages: list[str]
     organs: list[str]
     limits: dict[str, float]
 

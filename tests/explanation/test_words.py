@@ -162,7 +162,19 @@ def test_no_words_without_a_whole_outline():
     assert words(masked, "leaf")["lobes"] == "none"
 
 
+@pytest.mark.parametrize("shaded", [False, True])
+def test_dark_marks_on_pale_bark_are_told_from_shade(shaded):
+    image = tinted((175, 175, 172))
+    if shaded:
+        image[:, :50] //= 4
+    else:
+        for x, y in (40, 30), (140, 70), (70, 120), (130, 170):
+            cv2.ellipse(image, (x, y), (30, 10), 0, 0, 360, (25, 25, 25), -1)
+    assert ("dark marks" in words(image, "bark")["colour"]) != shaded
+
+
 def test_real_bark(shared):
+    assert words(shared / "phone-photo.jpg", "bark")["colour"] == "white or pale grey, with dark marks"
     assert "surface" not in words(shared / "phone-photo.jpg", "bark")  # a birch's dark marks are no furrows
 
 
@@ -179,7 +191,7 @@ SIZE = Trait("size", 1, "smaller", "larger")
         ([9, 10, 11], [1, 2, 3], 30, []),  # or is unlike both
         ([4, 10, 16], [1, 7, 13], 12, []),  # the species overlap
         ([5.5, 5.5, 5.5], [5, 5, 5], 5.5, []),  # no one would see it
-        ([9, 11], [1, 2, 3], 10, None),  # too few trees
+        ([9, 11], [1, 2, 3], 10, []),  # too few trees
     ],
 )
 def test_a_difference_needs_both_species_and_the_photo(first, second, photo, expected):

@@ -26,7 +26,7 @@ def network_input(image: Image, mask: Mask, side: int, intake: Intake) -> Array:
 
 def pooled(state: Array, grid: tuple[int, int], mask: Mask) -> dict[str, Array]:
     """A layer's token, mean and spread. Each patch counts by the share of it that is inside the mask."""
-    token, patches = _token_and_map(state, *grid) if state.ndim == 2 else (None, state.transpose(1, 2, 0))
+    token, patches = _token_and_map(state, *grid)
     rows, columns, channels = patches.shape
     shares = cv2.resize(mask.astype(np.float32), (columns, rows), interpolation=cv2.INTER_AREA).ravel()
     weights = shares / shares.sum() if shares.any() else shares
@@ -36,7 +36,25 @@ def pooled(state: Array, grid: tuple[int, int], mask: Mask) -> dict[str, Array]:
     return {"token": mean if token is None else token, "mean": mean, "spread": spread}
 
 
+def unpooled(state: Array, grid: tuple[int, int], mask: Mask) -> dict[str, Array]:
+    """Maps whose means are what `pooled` gives. The class token has no parts, so the patches vary round it."""
+    whole = pooled(state, grid, mask)
+    offsets = _token_and_map(state, *grid)[1] - whole["mean"]
+    spread = np.square(offsets) / np.maximum(whole["spread"], 1e-12)
+    return {"token": whole["token"] + offsets, "mean": whole["mean"] + offsets, "spread": spread}
+
+
+def shrunk(patches: Array, rows: int, columns: int) -> Array:
+    """A map on a coarser grid, with the same mean."""
+    if patches.shape[:2] == (rows, columns):
+        return patches
+    channels = patches.transpose(2, 0, 1)
+    return np.dstack([cv2.resize(each, (columns, rows), interpolation=cv2.INTER_AREA) for each in channels])
+
+
 def _token_and_map(state: Array, rows: int, columns: int) -> tuple[Array | None, Array]:
+    if state.ndim != 2:
+        return None, state.transpose(1, 2, 0)
     leading = len(state) - rows * columns  # the class token, and any registers after it
     if not 0 <= leading <= _MAX_LEADING_TOKENS:
         raise PluginError(

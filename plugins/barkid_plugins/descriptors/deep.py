@@ -7,11 +7,11 @@ import attrs
 import numpy as np
 from attrs.validators import and_, deep_iterable, ge, gt, le, matches_re, min_len
 
-from barkid import Description, Descriptor, Image, Mask, PluginError, State
+from barkid import Array, Description, Descriptor, Image, Mask, PluginError, State
 from barkid_plugins.descriptors._loading import Loaded, Request
 from barkid_plugins.descriptors._network import Intake, Network
 from barkid_plugins.descriptors._onnx_network import origin_of
-from barkid_plugins.descriptors._pooling import network_input, pooled
+from barkid_plugins.descriptors._pooling import network_input, pooled, shrunk, unpooled
 
 _BUNDLED = "(bundled)"
 _MAX_LAYERS = 64
@@ -106,12 +106,7 @@ class Deep(Descriptor):
         return self.describe_batch([image], [mask])[0]
 
     def describe_batch(self, images: Sequence[Image], masks: Sequence[Mask]) -> list[Description]:
-        network, intake = self._ready, self._intake
-        wanted = [
-            (pooling, layer if layer > 0 else network.depth + 1 + layer)
-            for pooling in ("token", "mean", "spread")
-            for layer in getattr(self, pooling)
-        ]
+        network, intake, wanted = self._ready, self._intake, self._blocks
         inputs = [network_input(*photo, self.side, intake) for photo in zip(images, masks, strict=True)]
         groups = defaultdict(list)
         for at, pixels in enumerate(inputs):
@@ -124,6 +119,24 @@ class Deep(Descriptor):
                 vectors = {layer: pooled(state, grid, masks[at]) for layer, state in states.items()}
                 descriptions[at] = {f"{how}-{layer}": vectors[layer][how] for how, layer in wanted}
         return [descriptions[at] for at in range(len(images))]
+
+    def describe_patches(self, image: Image, mask: Mask) -> Array:
+        pixels, patch = network_input(image, mask, self.side, self._intake), self._intake.patch
+        grid = pixels.shape[0] // patch, pixels.shape[1] // patch
+        (states,) = self._ready.forward(pixels[None], {layer for _, layer in self._blocks})
+        maps = {layer: unpooled(state, grid, mask) for layer, state in states.items()}
+        blocks = [maps[layer][how] for how, layer in self._blocks]
+        # The stages of a convolutional network differ in size.
+        rows, columns = (min(block.shape[axis] for block in blocks) for axis in (0, 1))
+        return np.concatenate([shrunk(block, rows, columns) for block in blocks], axis=2)
+
+    @property
+    def _blocks(self) -> list[tuple[str, int]]:
+        return [
+            (pooling, layer if layer > 0 else self._ready.depth + 1 + layer)
+            for pooling in ("token", "mean", "spread")
+            for layer in getattr(self, pooling)
+        ]
 
     @property
     def _layers(self) -> tuple[int, ...]:
