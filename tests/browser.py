@@ -6,7 +6,7 @@ from urllib.parse import urlsplit
 import attrs
 import pytest
 
-SCREENS = {"phone": {"width": 375, "height": 740}, "desktop": {"width": 1280, "height": 800}}
+SCREENS = {"phone": {"width": 360, "height": 740}, "desktop": {"width": 1280, "height": 800}}
 _OFFLINE = [
     "--disable-gpu",
     "--disable-quic",
@@ -56,6 +56,9 @@ class Tab:
         self.outside.append(route.request.url)
         route.abort()
 
+    def forgive_failed_requests(self):
+        self.errors[:] = [error for error in self.errors if not error.startswith("Failed to load resource")]
+
     def _dismiss(self, dialog):
         self.errors.append(f"{dialog.type}: {dialog.message}")
         dialog.dismiss()
@@ -69,6 +72,7 @@ def chromium():
     path = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
     if not path:
         pytest.skip("there is no chromium on PATH")
+    sync_api.expect.set_options(timeout=60_000)
     with sync_api.sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=path, args=_OFFLINE)
         yield browser

@@ -6,7 +6,6 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager, closing
 from functools import partial
 from importlib.metadata import version
-from pathlib import Path
 from typing import Annotated, Any
 
 import attrs
@@ -23,19 +22,15 @@ from barkid.model import Model
 from barkid.runtime.context import get_executor
 from barkid.runtime.pool import Pool
 from barkid.server import schemas
+from barkid.server.files import PAGE, add_files
 from barkid.server.guard import Guard, origin_of
 from barkid.server.refusals import REFUSALS, json_response, refuse
 from barkid.server.uploads import Limits, Reception
+from barkid.taxa.languages import language
 
 TopK = Annotated[int, Query(ge=1, description="How many candidates to list.")]
 Species = Annotated[list[str] | None, Query(description="Choose only among these, such as a local flora.")]
-
-_PAGE = {
-    "/": ("index.html", "text/html"),
-    "/page.css": ("page.css", "text/css"),
-    "/page.js": ("page.js", "text/javascript"),
-    "/icon.svg": ("icon.svg", "image/svg+xml"),
-}
+Lang = Annotated[str, Query(description="The language of common names.")]
 
 
 def create_app(
@@ -87,30 +82,43 @@ def create_app(
     @post(
         "/identify", response_model=schemas.Result, operation_id="identify", summary="Name a tree's species"
     )
-    async def identify(request: Request, top_k: TopK = 5, species: Species = None) -> Response:
+    async def identify(
+        request: Request, top_k: TopK = 5, species: Species = None, lang: Lang = "en"
+    ) -> Response:
+        lang = language(lang, model.taxa)
+
         def work(photos: list[Photo]) -> dict[str, Any]:
             outcomes = [outcome for photo in photos for outcome in executor.run(model.try_predict, [photo])]
-            return model.aggregate(outcomes, top_k=top_k, species=species).to_dict()
+            return model.aggregate(outcomes, top_k=top_k, species=species, lang=lang).to_dict()
 
         return await answer(request, work)
 
     @post(
         "/explain", response_model=schemas.Explanation, operation_id="explain", summary="Name it, and say why"
     )
-    async def with_reasons(request: Request, top_k: TopK = 5, species: Species = None) -> Response:
-        return await answer(
-            request,
-            lambda photos: explain(model, photos, species=species, top_k=top_k).to_dict(pictures=True),
-        )
+    async def with_reasons(
+        request: Request, top_k: TopK = 5, species: Species = None, lang: Lang = "en"
+    ) -> Response:
+        work = partial(explain, model, species=species, top_k=top_k, lang=language(lang, model.taxa))
+        return await answer(request, lambda photos: work(photos).to_dict(pictures=True))
 
     @app.get("/model", response_model=schemas.About, operation_id="model", summary="What the model knows")
-    async def about() -> Response:
+    async def about(lang: Lang = "en") -> Response:
+        lang = language(lang, model.taxa)
         organs = dict.fromkeys(organ_judged(model, key) for key in model.organs)
-        known = {"recipe": model.recipe.name, "species": model.species, "organs": list(filter(None, organs))}
-        return json_response(known | {"limits": attrs.asdict(limits)})
+        return json_response(
+            {
+                "recipe": model.recipe.name,
+                "species": model.species,
+                "common_names": {name: model.taxa.common_name(name, lang) for name in model.species},
+                "lang": lang,
+                "languages": model.taxa.languages,
+                "organs": list(filter(None, organs)),
+                "limits": attrs.asdict(limits),
+            }
+        )
 
-    for route, (name, media_type) in _PAGE.items():
-        app.add_route(route, _file(name, media_type), include_in_schema=False)
+    add_files(app, PAGE.iterdir())
     return app
 
 
@@ -119,8 +127,3 @@ def _run(work: Callable[[list[Photo]], dict[str, Any]], photos: list[Photo]) -> 
         return work(photos)
     except MemoryError:
         raise HTTPException(413, "These photos need more memory than there is. Send smaller ones.") from None
-
-
-def _file(name: str, media_type: str) -> Callable[[Request], Response]:
-    content = (Path(__file__).with_name("page") / name).read_bytes()
-    return lambda _request: Response(content, media_type=media_type)

@@ -20,8 +20,9 @@ def markup():
 @pytest.fixture(scope="session")
 def served_model(drawn, markup):
     data = read_data(drawn)
+    names = {"Drawn furrowed": markup, "Drawn banded": "Betula pendula"}
     photos = tuple(
-        attrs.evolve(photo, organ="bark", species=photo.species.replace("Drawn furrowed", markup))
+        attrs.evolve(photo, organ="bark", species=names.get(photo.species, photo.species))
         for photo in data.photos
     )
     return barkid.train(attrs.evolve(data, photos=photos), RECIPE, thumbnails=True, workers=1)
@@ -35,8 +36,8 @@ def serving(served_model):
     from barkid.server.running import server_for
 
     @contextmanager
-    def start(idle_seconds=20, **options):
-        app = create_app(served_model, workers=2, **options)
+    def start(idle_seconds=20, model=served_model, **options):
+        app = create_app(model, workers=2, **options)
         server = server_for(app, idle_seconds)
         with socket.create_server(("127.0.0.1", 0)) as listener:
             thread = threading.Thread(target=server.run, args=([listener],))

@@ -175,6 +175,15 @@ def test_an_answer_can_be_limited_to_some_species(client, url, images, served_mo
     assert (answer["among"], answer["candidates"]) == (2, expected["candidates"])
 
 
+@pytest.mark.parametrize("route", ["identify", "explain"])
+def test_common_names_in_a_language(client, url, images, route):
+    answer = client.post(f"{url}/{route}?lang=de-AT", files=images[:1]).json()
+    named = {each["species"]: each["common_name"] for each in answer["candidates"]}
+    assert named["Betula pendula"] == "Hänge-Birke"
+    assert client.get(f"{url}/model?lang=de").json()["common_names"] == named
+    assert client.post(f"{url}/{route}?lang=xx", files=images[:1]).json()["code"] == "unknown_language"
+
+
 def test_an_allowed_origin_may_read_answers_and_refusals(client, serving, images):
     with serving(origins=["https://Flora.test:443/"]) as url:
         friend = {"Origin": "https://flora.test"}

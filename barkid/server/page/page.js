@@ -1,233 +1,174 @@
-// Names come from users' files and models, so they only ever enter the page as text nodes.
+// The tree in hand. Each change to it is written to the field log, and new photos are put to the back end.
 
-const CANDIDATES = 10, ALWAYS_SHOWN = 3;
-const DOUBLE_TAP_MS = 500, PATIENCE_MS = 15_000;
-const CHECK = "Check that barkid serve is running, and the connection.";
-const HINTS = { bark: "Fill the photo with bark.", leaf: "Lay a leaf on plain paper.", flower: "Get close to a flower." };
+import { show, showResult } from "./answer.js";
+import * as backend from "./backend.js";
+import { $ } from "./dom.js";
+import { fieldLog } from "./log.js";
+import { listenForLanguage, meetModel, model, speciesCalled } from "./model.js";
+import { listenForPhotos, showOrgans, showPhotos } from "./photos.js";
+import { showReasons } from "./reasons.js";
+import { treeInHand } from "./settings.js";
+import { loadTrees } from "./store.js";
+import { refocus, tell } from "./toast.js";
+import { currentPosition, newPhoto, newTree, whenAndWhere } from "./tree.js";
 
-const $ = (id) => document.getElementById(id);
-const capital = (word) => word[0].toUpperCase() + word.slice(1);
-let photos = []; // each { file, row, select }
-let model = null;
+let tree = newTree();
 let asking = new AbortController();
-let removedAt = -Infinity;
 
-function make(tag, properties, ...children) {
-  const element = Object.assign(document.createElement(tag), properties);
-  element.append(...children.filter(Boolean));
-  return element;
+const log = fieldLog({
+  onOpen(opened) {
+    tell();
+    takeUp(opened);
+    scrollTo(0, 0);
+  },
+  onDelete: ({ id }) => id === tree.id && takeUp(newTree()),
+});
+
+function takeUp(next) {
+  tree = next;
+  treeInHand.set(tree.id);
+  $("own-name").value = tree.species;
+  showTree();
+  return ask();
 }
 
-function percent(share) {
-  return share < 0.01 ? "<1%" : `${Math.min(99, Math.round(100 * share))}%`; // rounding must not claim certainty
+function showTree() {
+  showPhotos(tree.photos, model.organs, { onRemove: remove, onOrgan: setOrgan });
+  $("record").hidden = !tree.photos.length;
+  showRecord();
 }
 
-// A slow upload looks like a frozen server, so after a while the user is told, and the request goes on.
-async function call(route, onSlow, options = {}) {
-  const slow = setTimeout(onSlow, PATIENCE_MS);
-  try {
-    const response = await fetch(route, options).catch(() => {
-      throw new Error(`The server cannot be reached. ${CHECK}`);
-    });
-    const answer = await response.json().catch(() => null);
-    options.signal?.throwIfAborted();
-    if (!response.ok) throw new Error(answer?.detail ?? `The server failed (status ${response.status}).`);
-    if (!answer) throw new Error(`The server's reply was cut off. ${CHECK}`);
-    return answer;
-  } finally {
-    clearTimeout(slow);
-  }
+function showRecord() {
+  $("when").textContent = whenAndWhere(tree);
+  $("locate").hidden = !isSecureContext; // browsers give a position only over HTTPS
 }
 
-async function meetModel(signal) {
-  model ??= await call("model", showSlow, { signal });
-  $("knows").textContent = `This model knows ${model.species.length} species, and can name no other`;
-  $("species").replaceChildren(...model.species.map((name) => make("li", {}, name)));
-  const most = model.limits.photos, left = photos.length - most;
-  if (left > 0) {
-    const were = left > 1 ? `${left} were` : "was";
-    setPhotos(photos.slice(0, most), `A tree can have ${most} photos, so the last ${were} left out.`);
-  }
-  for (const { select } of photos.filter(({ select }) => select.length === 1)) {
-    select.append(...model.organs.map((organ) => new Option(capital(organ), organ)));
-  }
-  showHint();
+function record(changes, changed = tree) {
+  log.keep(Object.assign(changed, changes));
+  showRecord();
 }
 
-function showHint() {
-  $("hint").textContent = photos.length
-    ? "Add more photos of the same tree."
-    : model?.organs.map((organ) => HINTS[organ]).filter(Boolean).join(" ") ?? "";
+function setPhotos(photos, changed = tree) {
+  record({ photos, answer: null }, changed);
+  return takeUp(changed);
 }
 
-function add(files) {
-  if (!files.length) return;
-  setPhotos([...photos, ...files.map(newPhoto)]);
-  ask({ scroll: true });
+async function add(files, justTaken) {
+  const read = await Promise.allSettled(files.map((file) => newPhoto(file, model.limits.request_bytes)));
+  const photos = read.flatMap(({ value }) => value ?? []);
+  tell(read.flatMap(({ reason }) => reason?.message ?? []).join(" "));
+  if (!photos.length) return;
+  const all = [...tree.photos, ...photos];
+  if (!tree.photos.length) tree = newTree(all);
+  if (justTaken) place(photos[0]); // a photo from the gallery may have been taken anywhere
+  navigator.storage?.persist(); // or a browser that is short of room may drop the log
+  setPhotos(all);
+  $("verdict").scrollIntoView({ block: "nearest" });
 }
 
-function newPhoto(file) {
-  const preview = make("img", { src: URL.createObjectURL(file), alt: "" });
-  preview.onload = () => URL.revokeObjectURL(preview.src);
-  preview.onerror = () => {
-    preview.onload();
-    Object.assign(preview, { onerror: null, src: "icon.svg" }); // barkid reads formats that browsers do not
-  };
-  const select = make("select", { ariaLabel: `Organ in ${file.name}`, onchange: () => ask() },
-    new Option("Automatic", "auto"));
-  const button = make("button", { type: "button", className: "plain", ariaLabel: `Remove ${file.name}` }, "Remove");
-  const photo = { file, select, row: make("li", {}, preview, make("p", { className: "faint" }, file.name), select, button) };
-  button.onclick = ({ timeStamp }) => {
-    if (timeStamp - removedAt < DOUBLE_TAP_MS) return; // the next photo's button has moved under the finger
-    removedAt = timeStamp;
-    keep(photos.filter((other) => other !== photo), `Removed ${file.name}.`, photos);
-  };
-  return photo;
+function remove(photo) {
+  const changed = tree, before = tree.photos;
+  tell(`Removed ${photo.file.name}.`, () => setPhotos(before, changed));
+  setPhotos(before.filter((other) => other !== photo));
+  refocus();
 }
 
-function setPhotos(list, notice = "", before = null) {
-  photos = list;
-  $("photos").replaceChildren(...photos.map((photo) => photo.row));
-  $("restart").hidden = !photos.length;
-  $("notice").textContent = notice;
-  Object.assign($("undo"), { hidden: !before, onclick: () => keep(before) });
-  showHint();
-}
-
-function keep(list, notice, before) {
-  setPhotos(list, notice, before);
-  $("choose").focus({ preventScroll: true }); // the button that had the focus is gone
+function setOrgan(photo, organ) {
+  photo.organ = organ;
+  record({ answer: null });
   ask();
 }
 
-async function ask({ scroll = false } = {}) {
+function splitOff() {
+  const changed = tree, before = tree.photos, last = before.slice(-1), next = newTree(last);
+  record({ photos: before.slice(0, -1), answer: null });
+  tell(`Moved ${last[0].file.name} to a new tree.`, () => {
+    record({ photos: [] }, next);
+    setPhotos(before, changed);
+  });
+  setPhotos(last, next);
+  answerQuietly(changed);
+}
+
+async function answerQuietly(other) {
+  const { photos } = other;
+  const result = await backend.identify(photos, { lang: model.lang, onSlow() {} }).catch(() => null);
+  if (result && other.photos === photos) record({ answer: result.verdict }, other);
+}
+
+async function place(photo) {
+  const owner = tree;
+  photo.position = await currentPosition().catch(() => null);
+  if (owner.photos.includes(photo)) record({ position: owner.position ?? photo.position }, owner);
+}
+
+async function locate() {
+  const located = tree;
+  record({ position: await currentPosition() }, located);
+}
+
+async function ask() {
   asking.abort();
   const { signal } = (asking = new AbortController());
-  if (photos.length) show("working", "Looking…");
+  const onSlow = (advice) => signal.aborted || show("slow", "No reply yet", advice);
+  if (tree.photos.length) show("working", "Looking…");
+  else show("empty", "Add a photo to begin.");
   try {
-    await meetModel(signal);
-    if (!photos.length) return show("empty", "Add a photo to begin.");
-    if (scroll) $("verdict").scrollIntoView({ block: "nearest" });
-    const options = { method: "POST", body: form(), signal };
-    const result = await call(`identify?top_k=${CANDIDATES}`, showSlow, options);
-    showResult(result);
-    // The reasons take many times longer than the answer, so they follow it.
-    if (result.status === "ok") await askWhy(options);
+    const before = model;
+    await meetModel({ signal, onSlow });
+    signal.throwIfAborted();
+    if (model !== before) showTree();
+    if (!tree.photos.length) return show("empty", "Add a photo to begin.");
+    const photos = withinLimits(), options = { lang: model.lang, signal, onSlow };
+    const result = await backend.identify(photos, options);
+    signal.throwIfAborted();
+    record({ answer: result.verdict });
+    showOrgans(result.organs);
+    showResult(result, model);
+    if (result.status === "ok" && !result.mixed && backend.explain) {
+      await showReasons((slow) => backend.explain(photos, { ...options, onSlow: slow }), model, signal, tryAgain);
+    }
   } catch (error) {
     if (!signal.aborted) show("error", "No answer", error.message);
   }
 }
 
-function form() {
-  const most = model.limits.request_bytes;
-  if (photos.reduce((sum, photo) => sum + photo.file.size, 0) > most) {
-    throw new Error(`The photos are over ${most / 1e6} MB together. Remove some.`);
+function withinLimits() {
+  const { photos: most, request_bytes: mostBytes } = model.limits, left = tree.photos.length - most;
+  if (left > 0) {
+    record({ photos: tree.photos.slice(0, most) });
+    showTree();
+    tell(`A tree can have ${most} photos, so the last ${left > 1 ? `${left} were` : "was"} left out.`);
   }
-  const body = new FormData();
-  for (const { file, select } of photos) {
-    body.append("images", file);
-    body.append("organs", select.value);
+  if (tree.photos.reduce((sum, { file }) => sum + file.size, 0) > mostBytes) {
+    throw new Error(`The photos are over ${mostBytes / 1e6} MB together. Remove some.`);
   }
-  return body;
-}
-
-async function askWhy(options) {
-  const stuck = (why) => $("reasons").replaceChildren(
-    make("p", { className: "faint" }, why), make("button", { type: "button", onclick: tryAgain }, "Try again"));
-  $("why").hidden = false;
-  $("reasons").replaceChildren(make("p", { className: "faint waiting" }, "Working out the reasons…"));
-  try {
-    const slow = () => stuck("Still waiting for the reasons, which take longer with more photos.");
-    const { reasons } = await call(`explain?top_k=${CANDIDATES}`, slow, options);
-    $("reasons").replaceChildren(...reasons.map(reasonsCard));
-  } catch (error) {
-    if (!options.signal.aborted) stuck(`No reasons: ${error.message}`);
-  }
+  return tree.photos;
 }
 
 function tryAgain() {
-  $("choose").focus({ preventScroll: true });
+  refocus();
   ask();
 }
 
-function showSlow() {
-  show("slow", "No reply yet", `Large photos take a while to send. ${CHECK}`);
-}
-
-function show(state, headline, detail = "") {
-  $("answer").dataset.state = state;
-  $("headline").textContent = headline;
-  $("detail").textContent = detail;
-  $("retry").hidden = !["error", "slow"].includes(state);
-  $("why").hidden = true;
-  for (const id of ["candidates", "notes", "reasons"]) $(id).replaceChildren();
-}
-
-function showResult(result) {
-  const { candidates, shortlist, genus } = result;
-  const known = result.status === "ok";
-  photos.forEach(({ select }, at) => {
-    const organ = select.value === "auto" && result.organs[at];
-    select.options[0].text = organ ? `${capital(organ)} (auto)` : "Automatic";
-  });
-  if (known) {
-    const sureness = `${percent(candidates[0].confidence)} likely, among ${result.among} known species.`;
-    const others = shortlist.length > 1 ? ` The shortlist has ${shortlist.length}, and is right 9 times in 10.` : "";
-    show("ok", candidates[0].species, sureness + others);
-  } else {
-    show("unknown", "Not recognised", `${result.reason} Try a closer, sharper photo.`);
-  }
-  // Species beside a photo that was not recognised would be taken for an answer.
-  const shown = known ? candidates.slice(0, Math.max(ALWAYS_SHOWN, shortlist.length)) : [];
-  $("candidates").replaceChildren(...shown.map((each) => candidateRow(each, shortlist.includes(each.species))));
-  const remarks = [
-    known && shortlist.length > shown.length && `Also on the shortlist: ${shortlist.slice(shown.length).join(", ")}.`,
-    genus && `The genus is ${genus.name}: ${percent(genus.confidence)} likely.`,
-    ...Object.entries(known ? result.by_organ : {}).filter(([, list]) => list.length)
-      .map(([organ, [first]]) => `By ${organ} alone: ${first.species}, ${percent(first.confidence)}.`),
-    ...result.notes, ...result.errors,
-  ];
-  $("notes").replaceChildren(...remarks.filter(Boolean).map((remark) => make("li", {}, remark)));
-}
-
-function candidateRow({ species, confidence }, listed) {
-  const bar = make("span", { className: "bar" });
-  bar.style.setProperty("--share", `${100 * confidence}%`);
-  return make("li", { className: listed ? "listed" : "" },
-    make("span", { className: "name" }, species), make("span", { className: "share" }, percent(confidence)), bar);
-}
-
-function reasonsCard(reasons) {
-  const words = Object.entries(reasons.words).flatMap(([aspect, word]) => [make("dt", {}, aspect), make("dd", {}, word)]);
-  const similar = reasons.similar.map(({ species, picture }) =>
-    make("li", { className: "name" }, make("img", { src: picture, alt: "" }), species));
-  return make("article", { className: "card" },
-    make("h3", {}, reasons.organ ? `${reasons.photo} (${reasons.organ})` : reasons.photo),
-    make("figure", {},
-      make("img", { src: reasons.picture, alt: "The photo, with the regions that speak most for the answer framed" }),
-      make("figcaption", { className: "faint" }, reasons.where)),
-    make("div", { className: "words" },
-      make("dl", {}, ...words),
-      make("p", {}, reasons.note),
-      make("p", {}, reasons.contrast),
-      similar.length && make("p", { className: "faint" }, "Most similar training photos"),
-      make("ul", { className: "similar" }, ...similar)));
-}
-
-for (const [button, input] of [[$("take"), $("camera")], [$("choose"), $("files")]]) {
-  button.onclick = () => input.click();
-  input.onchange = () => {
-    add([...input.files]);
-    input.value = ""; // or the same file could not be chosen again
-  };
-}
-$("restart").onclick = () => keep([], "Started a new tree.", photos);
+$("restart").onclick = () => {
+  const finished = tree;
+  if (!finished.answer) answerQuietly(finished);
+  tell("The last tree is in the field log.", () => takeUp(finished));
+  takeUp(newTree());
+  refocus();
+};
 $("retry").onclick = tryAgain;
-for (const name of ["dragover", "dragleave", "drop"]) {
-  document.addEventListener(name, (event) => {
-    event.preventDefault();
-    document.body.classList.toggle("dropping", name === "dragover");
-    if (name === "drop") add([...event.dataTransfer.files]);
-  });
-}
-ask();
+$("split").onclick = splitOff;
+$("confirm").onclick = () => record({ species: ($("own-name").value = tree.answer.name) });
+$("own-name").oninput = () => record({ species: speciesCalled($("own-name").value) });
+$("locate").onclick = () => locate().catch((error) =>
+  tell(error.code === error.PERMISSION_DENIED ? "This page is not allowed your position." : "No position was found."));
+$("privacy").textContent = backend.privacy;
+listenForLanguage(ask);
+addEventListener("online", () => $("retry").hidden || ask());
+
+const resumed = loadTrees(treeInHand.get() ?? "").catch(() => []).then(([kept]) => {
+  takeUp(kept ?? tree);
+});
+listenForPhotos((files, justTaken) => resumed.then(() => add(files, justTaken)));
