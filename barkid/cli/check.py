@@ -49,12 +49,15 @@ def check(
     Exits with 1 if some photos cannot be read.
     """
     from barkid import checking, load, read_data
+    from barkid.model import names_a_model
     from barkid.taxa.languages import language
     from barkid.taxa.lookup import Taxa
 
     loaded = load(model) if model else None
     taxa = loaded.taxa if loaded else Taxa()
     lang = language(lang, taxa)
+    if stray := next(filter(names_a_model, data), None):
+        raise click.UsageError(f"{stray} is a model. Did you mean -m {stray}?")
     findings = checking.check(
         read_data(data, layout, names=taxa),
         loaded,

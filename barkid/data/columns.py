@@ -77,7 +77,7 @@ def find_columns(
     used = {*photos, *(at for each in roles.values() for at in each)}
     others = {heading: at for at, heading in enumerate(headings) if heading and at not in used}
     genera = [at for heading, at in others.items() if word_key(heading) in _GENUS]
-    if genera and "species" in roles and "species" not in mapped:
+    if genera and "species" in roles:
         roles["genus"] = genera[:1]
     for heading in others:
         like = _ROLE_OF_LOOKALIKE.get("".join(filter(str.isalpha, word_key(heading))))

@@ -28,7 +28,7 @@ def doubt(above: str, labels: Collection[tuple[str, ...]], wrappers: int) -> str
         return (
             f"{some(epithets)} look like genus/species. If so, pass --folders {skipped}genus/species{trees}."
         )
-    if wrappers and tops and all(_narrows(above, top) and " " not in top for top in tops):
+    if wrappers and are_epithets(above, tops):
         return f"{some(tops)} look like species of {above}. If so, pass --folders {skipped[6:]}genus/species."
     if len(tops) < 2:
         return None
@@ -50,6 +50,11 @@ def doubt(above: str, labels: Collection[tuple[str, ...]], wrappers: int) -> str
             f"{some(tops)} look like dates. If they hold the species, pass --folders {skipped}other/species."
         )
     return None
+
+
+def are_epithets(genus: str, names: Collection[str]) -> bool:
+    """Whether folders of these names, in one named `genus`, are its species."""
+    return bool(names) and all(_narrows(genus, name) and " " not in name for name in names)
 
 
 def _species_inside(tops: list[str], pairs: list[tuple[str, str]]) -> list[str]:

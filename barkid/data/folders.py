@@ -10,7 +10,7 @@ from typing import Any
 import attrs
 
 from barkid.data.clef_xml import read_clef_xml
-from barkid.data.doubts import doubt
+from barkid.data.doubts import are_epithets, doubt
 from barkid.data.listing import File, Tell, stem_and_suffix
 from barkid.data.names import NO_ORGAN, is_camera_folder, organ_in, split_in, tidy, with_genus, word_key
 from barkid.data.problems import refuse, some
@@ -155,6 +155,10 @@ def _named_by_folders(
         tell(f"In {root}, folders below {'/'.join(roles)} are not told apart: {some(deep)}.")
     own_name = "" if "species" in roles else _own_name(root)
     fields = {path: _fields(place, roles, own_name) for path, place in places.items()}
+    named = [each for each in fields.values() if each["species"]]
+    if not levels and are_epithets(genus := tidy(_own_name(root)), {tidy(each["species"]) for each in named}):
+        for each in named:  # or Quercus/alba and Populus/alba, named together, would be one species
+            each["species"] = with_genus(genus, each["species"])
     return [attrs.evolve(photo, **fields[file.folders]) for file, photo in pairs]
 
 

@@ -163,12 +163,13 @@ class _RowReader:
         """Two stray quotation marks, or two ditto marks, make one valid cell of the rows between them."""
         if not row.delimiter or not ("\n" in row.packed or "\r" in row.packed):
             return
-        for cell in (str(cell) for at, cell in enumerate(cells) if at not in self.columns.photos):
-            if cell.count(row.delimiter) >= len(row.headings) - 1 > 0:
-                lines = [line.split(row.delimiter) for line in re.split(r"[\r\n]", cell)]
-                parts = (part.strip() for line in lines if len(line) > 1 for part in line)
-                if len(lines) > 1 and (lost := next((p for p in parts if p and self._is_photo(p)), None)):
-                    self._problem(row, f"a quotation mark swallows the row of {lost}. Take the mark away.")
+        for at, cell in enumerate(map(str, cells)):
+            lines = [line.split(row.delimiter) for line in re.split(r"[\r\n]", cell)]
+            if len(lines) > 1 and cell.count(row.delimiter) >= len(row.headings) - 1 > 0:
+                parts = [text for line in lines if len(line) > 1 for text in map(str.strip, line) if text]
+                lost = list(filter(self._is_photo, parts))
+                if lost and not (at in self.columns.photos and lost == parts):  # which is a list of photos
+                    self._problem(row, f"a quotation mark swallows the row of {lost[0]}. Take the mark away.")
 
     def _is_photo(self, text: str) -> bool:
         return bool(self.find(text)) or stem_and_suffix(text)[1] in PHOTO_SUFFIXES

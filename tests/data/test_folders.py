@@ -182,6 +182,12 @@ def test_each_species_folder_can_be_named_by_itself():
     ]
 
 
+def test_each_genus_folder_can_be_named_by_itself():
+    data = [touch("alba/a.jpg", "nigra/a.jpg", under=genus) for genus in ("Quercus", "Populus")]
+    expected = ["Quercus alba", "Quercus nigra", "Populus alba", "Populus nigra"]
+    assert [photo.species for photo in read_data(data).photos] == expected
+
+
 def test_levels_can_join_an_id_or_name_a_source():
     data = touch("Ann/North/Oak/1/leaf/a.jpg")
     layout = Layout(folders="source/tree/species/tree")

@@ -137,6 +137,12 @@ def test_two_stray_quotation_marks_swallow_no_rows(form, remarks):
         read_data(saved("\n".join([header, *rows])))
 
 
+def test_quotation_marks_round_paths_swallow_no_rows_but_may_hold_a_list():
+    with pytest.raises(DataError, match="quotation mark swallows the row of p/a"):
+        read_data(saved('path,species\n"p/a.jpg,Oak\np/z.jpg",Ash\n'))
+    assert len(read_data(saved('path,species\n"p/a.jpg,p/z.jpg\np/é.jpg",Ash\n')).photos) == 3
+
+
 @pytest.mark.parametrize("mark", ['"', "″", "ditto", "#REF!"])
 def test_a_ditto_mark_is_no_species(mark):
     with pytest.raises(DataError, match="Row 3: the species is"):
@@ -148,6 +154,9 @@ def test_a_genus_column_completes_the_epithets():
     sheet = saved("path,Genus,Species\n" + "".join(f"p/a.jpg,{name}\n" for name in names))
     expected = ["Quercus alba", "Abies alba", "Tilia × europaea", "Abies alba", "Beech", "Ash"]
     assert [photo.species for photo in read_data(sheet).photos] == expected
+    own = saved("path,Gattung,Art\n" + "".join(f"p/a.jpg,{name}\n" for name in names[:2]))
+    photos = read_data(own, Layout(columns={"species": "Art"})).photos
+    assert [photo.species for photo in photos] == expected[:2]
 
 
 @pytest.mark.parametrize(

@@ -144,6 +144,7 @@ def test_the_command_lists_doubted_labels_only_with_a_model(judged):
     folder, _ = judged
     call = "check", folder / "data.csv", "-j", 1
     assert "Doubted" not in cli(*call, status=1).stdout
+    assert "Did you mean -m" in cli(*call, folder / "m.barkid", status=2).stderr
     printed = cli(*call, "-m", folder / "m.barkid", status=1).stdout
     assert re.search(
         r"first: 2\n.*0.jpg: labelled Fagus sylvatica .*more like Quercus robur", printed, re.DOTALL
