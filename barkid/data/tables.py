@@ -13,7 +13,7 @@ import attrs
 
 from barkid.data.listing import File, Tell
 from barkid.data.names import trimmed, word_key
-from barkid.data.problems import too_large
+from barkid.data.problems import some, too_large
 from barkid.data.records import MAX_COLUMNS, unpacked
 from barkid.data.writing import unguarded
 from barkid.errors import DataError
@@ -90,9 +90,14 @@ def read_table(file: File, known: Set[str], tell: Tell) -> Table:
     if file.suffix in _WORKBOOK_SUFFIXES or content.startswith(b"PK\x03\x04"):
         from barkid.data.workbooks import read_tabs
 
-        return table_of_rows(
-            file.name, best_tab(file.name, read_tabs(file.name, content), known, tell)[1], known
-        )
+        titles, rows = best_tabs(file.name, read_tabs(file.name, content), known)
+        if titles[1:]:
+            raise DataError(
+                f"{file.name} has headings in the tabs {some(list(map(repr, titles)))}, and only one can be read. "
+                "Save each as a file, or hide the others.",
+                code="ambiguous_tabs",
+            )
+        return table_of_rows(file.name, rows, known)
     return csv_table(file.name, content, known, tell)
 
 
@@ -206,16 +211,15 @@ def _fit(start: str, delimiter: str, known: Set[str]) -> tuple[int, int]:
     return max((_likeness(cells, known) for cells in rows), default=(0, 0))
 
 
-def best_tab(
-    name: str, tabs: Iterable[tuple[str, Sequence[Cells]]], known: Set[str], tell: Tell
-) -> tuple[str, Packed]:
-    """The title and rows of the first tab with the most of the `known` headings."""
-    best, rows, titles, chosen = -1, Packed(), list[str](), ""
+def best_tabs(
+    name: str, tabs: Iterable[tuple[str, Sequence[Cells]]], known: Set[str]
+) -> tuple[list[str], Packed]:
+    """The titles of the tabs with the most of the `known` headings, and the rows of the first."""
+    best, rows, titles = -1, Packed(), [""]
     for title, tab in tabs:
         rating = max((_likeness(cells, known)[0] for cells in tab[:HEADER_WITHIN]), default=-1)
         if rating > best:
-            best, rows, titles, chosen = rating, _filled(name, tab, tuple), [], title
-        titles += [repr(title)] * (rating == best)
-    if best > 0 and titles[1:]:
-        tell(f"Only the tab {titles[0]} of {name} is read, not {', '.join(titles[1:])}. Save each as a file.")
-    return chosen, rows
+            best, rows, titles = rating, _filled(name, tab, tuple), [title]
+        elif rating == best > 0:
+            titles.append(title)
+    return titles, rows

@@ -12,7 +12,7 @@ from openpyxl.utils import get_column_letter
 from openpyxl.worksheet.datavalidation import DataValidation
 
 from barkid.data.answer_sheets import KNOWN_HEADINGS
-from barkid.data.tables import best_tab, table_of_rows
+from barkid.data.tables import best_tabs, table_of_rows
 from barkid.data.workbooks import read_tabs
 from barkid.data.writing import cell_text
 from barkid.errors import DataError
@@ -33,7 +33,7 @@ _LAST_ROW = 1_048_576
 class WorkbookSheet(Sheet):
     def __init__(self, path: Path, content: bytes) -> None:
         tabs = dict(read_tabs(str(path), content))
-        title, rows = best_tab(str(path), tabs.items(), KNOWN_HEADINGS, lambda _note: None)
+        (title, *_), rows = best_tabs(str(path), tabs.items(), KNOWN_HEADINGS)
         super().__init__(path, content, table_of_rows(str(path), rows, KNOWN_HEADINGS))
         try:
             self._package = Package(content)

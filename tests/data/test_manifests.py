@@ -236,7 +236,7 @@ def test_a_workbook_gives_ids_as_shown_and_its_own_cells_back():
         ["p/a.jpg", 12, 7, day],
         ["p/z.jpg", "Oak", 7.0, 1.5, "remark"],
     ]
-    workbook = openpyxl.load_workbook(io.BytesIO(as_workbook(rows, rows)))
+    workbook = openpyxl.load_workbook(io.BytesIO(as_workbook(rows)))
     workbook.active["C2"].number_format = "000"
     workbook.save("m.xlsx")
     data = read_data("m.xlsx")
@@ -247,7 +247,16 @@ def test_a_workbook_gives_ids_as_shown_and_its_own_cells_back():
         ("p/a.jpg", 12, "007", day.date(), None),
         (1.5, "remark"),
     )
-    assert "Only the tab" in data.notes[0]
+
+
+def test_a_second_tab_of_rows_is_not_dropped_unless_it_is_hidden():
+    workbook = openpyxl.load_workbook(io.BytesIO(as_workbook(ROWS, ROWS[:2])))
+    workbook.save("m.xlsx")
+    with pytest.raises(DataError, match=r"'Sheet', 'Sheet1'.* hide the others"):
+        read_data("m.xlsx")
+    workbook["Sheet1"].sheet_state = "hidden"
+    workbook.save("m.xlsx")
+    assert len(read_data("m.xlsx").photos) == len(ROWS) - 1
 
 
 @pytest.mark.parametrize(
