@@ -5,6 +5,7 @@ Only `species` labels a photo. A row without one is not yet confirmed, and is le
 
 import os
 import re
+import unicodedata
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
@@ -56,6 +57,8 @@ def file_at(name: str, folder: Path) -> File:
     file = File.at(path_in(name, folder))
     if inside and (path := path_in(f"{archive}.zip", folder)).is_file():
         return attrs.evolve(file, source=ZipMember(path, member))
+    if not name.isascii() and is_absent(file.source):  # macOS may have stored its accents apart
+        return attrs.evolve(file, source=path_in(unicodedata.normalize("NFD", name), folder))
     return file
 
 
@@ -92,8 +95,9 @@ def listed_photos(
     """Those of a sheet that `lists_photos`, but for the ones that a survey has `left_out`."""
     photos: dict[str, Photo] = {}
     problems = []
+    headings = table.headings + ("",) * (max(map(len, table.rows.values())) - len(table.headings))
     for number, packed in table.body().packed.items():
-        row = Row(sheet.name, number, table.headings, packed, table.delimiter)
+        row = Row(sheet.name, number, headings, packed, table.delimiter)
         for photo in _photos_of(row, mapped, find):
             first = photos.setdefault(photo.name, photo)
             if first.row and word_key(first.species or "") != word_key(photo.species or ""):

@@ -38,6 +38,7 @@ WIDTHS = {
 }
 """Each heading, in order, with its width in a workbook."""
 
+TIME_AND_PLACE = ("time", "latitude", "longitude")
 MERGED = "merged into "
 _CANDIDATE = re.compile(r"(.+?) (\d{1,3}\.\d)%(?:; |$)")
 

@@ -10,6 +10,7 @@ from pathlib import Path
 import attrs
 import cattrs
 
+from barkid.data.names import trimmed
 from barkid.errors import ModelError
 from barkid.files import StrPath, replacing
 from barkid.model import READY_MODEL, Model, load
@@ -71,7 +72,7 @@ def relative_name(path: StrPath, sheet: Path) -> str:
             name = os.path.relpath(Path(path).parent.resolve() / Path(path).name, sheet.parent.resolve())
     except ValueError:  # on another drive
         name = str(Path(path).resolve())
-    return name.replace(os.sep, "/")
+    return trimmed(name.replace(os.sep, "/"))  # as a cell is read back
 
 
 def _place(sheet: Path) -> Path:

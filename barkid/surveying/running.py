@@ -17,7 +17,7 @@ from barkid.model import Model, Outcome
 from barkid.outputs import Kind, Output
 from barkid.pipeline.prediction import Failure
 from barkid.runtime.pool import Progress
-from barkid.surveying.columns import WIDTHS, Cells, Counts, is_tree, photos_in, text_in
+from barkid.surveying.columns import TIME_AND_PLACE, WIDTHS, Cells, Counts, is_tree, photos_in, text_in
 from barkid.surveying.converting import convert, tree_values
 from barkid.surveying.darwin_core import occurrence_lines
 from barkid.surveying.grouping import Limits
@@ -184,7 +184,9 @@ def _add(sheet: Sheet, record: Record, namer: Namer, outcomes: dict[Entry, Outco
         if number and len(earlier := entries_of(sheet, number)) + len(entries) <= MOST_PHOTOS:
             again = namer.model.try_predict([entry.photo for entry in earlier])
             cells = namer.cells([*earlier, *entries], [*again, *own])
-            sheet.put(number, namer.fresh(cells, sheet.rows[number]))
+            placed = [heading for heading in TIME_AND_PLACE if text_in(sheet.rows[number], heading)]
+            cells = namer.fresh(cells, sheet.rows[number])
+            sheet.put(number, {heading: cell for heading, cell in cells.items() if heading not in placed})
         else:
             name = _unused(given.id, ids) if given else record.new_id()
             ids.add(name)

@@ -10,7 +10,15 @@ from barkid.data.names import organ_in
 from barkid.data.records import Photo
 from barkid.model import Model, Outcome
 from barkid.pipeline.prediction import PhotoPrediction
-from barkid.surveying.columns import Cells, Counts, answer_cells, capture_cells, photos_in, text_in
+from barkid.surveying.columns import (
+    TIME_AND_PLACE,
+    Cells,
+    Counts,
+    answer_cells,
+    capture_cells,
+    photos_in,
+    text_in,
+)
 from barkid.surveying.grouping import Limits, Sighting, find_trees
 from barkid.surveying.roll import Entry
 from barkid.surveying.sheet import Sheet
@@ -49,12 +57,10 @@ class Namer:
         }
 
     def fresh(self, cells: Cells, old: Cells) -> Cells:
-        """For a row whose photos have changed. It keeps a time and position that they do not give."""
-        kept = {
-            heading: old.get(heading)
-            for heading in ("time", "latitude", "longitude")
-            if cells[heading] is None
-        }
+        """For a row whose photos have changed. It keeps a time and place that they do not give, and `left_out`."""
+        kept = {heading: old.get(heading) for heading in TIME_AND_PLACE if cells[heading] is None}
+        left_out = {name for each in (cells, old) for name in names_in(text_in(each, "left_out"))}
+        kept["left_out"] = in_one_cell(name for name in photos_in(cells) if name in left_out)
         return cells | kept | ({"needs_review": None} if text_in(old, "species") else {})
 
     def counts(self, sheet: Sheet) -> Counts:

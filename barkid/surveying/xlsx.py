@@ -120,10 +120,11 @@ class Tab:
         for number, cells in self._cells.items():
             for column, cell in cells.items() if number > header else ():
                 counts[column][cell.get("s", "0")] += 1
+        room = self.last_column() + 64  # a style may reach to the last of 16,384 columns
         styles = {
             column: each.get("style")
             for each in self._root.iter(f"{_MAIN}col")
-            for column in range(int(each.get("min")), min(int(each.get("max")), self.last_column() + 64) + 1)
+            for column in range(int(each.get("min")), min(int(each.get("max")), room) + 1)
             if each.get("style")
         }
         return styles | {column: count.most_common(1)[0][0] for column, count in counts.items()}

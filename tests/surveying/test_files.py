@@ -227,10 +227,11 @@ def test_a_new_photo_in_a_trees_folder_joins_its_row(camera, run):
 
 @pytest.mark.parametrize("name", FORMATS)
 def test_names_stay_text(camera, run, name):
-    camera.take(OAK, name="=1+1/@a #1,ü.jpg")
+    camera.take(OAK, name="=1+1/@a #1,u\u0308.jpg")
     run(name)
     (tree,) = run(name).trees
     assert (tree["tree"], tree["photos"]) == ("=1+1", ["DCIM/=1+1/@a #1,ü.jpg"])
+    assert next(barkid.read_inputs([camera.folder.parent / name])).source.is_file()
     if name.endswith(".xlsx"):
         assert openpyxl.load_workbook(camera.folder.parent / name).active["A2"].data_type == "s"
     elif name.endswith(".csv"):

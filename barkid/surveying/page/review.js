@@ -103,7 +103,8 @@ function showQueue() {
 function showPictures() {
   const image = (photo) => pictures.get(photo) ?? make("img", { src: photoAddress(photo, false), alt: `${photo} cannot be shown` });
   pictures = new Map([...tree.photos, ...beside(1).photos.slice(0, 4)].map((photo) => [photo, image(photo)]));
-  $("pictures").style.setProperty("--across", Math.min(tree.photos.length, tree.photos.length > 4 ? 3 : 2));
+  pictures.get(tree.photos[0]).onload = layOut;
+  layOut();
   $("pictures").replaceChildren(...tree.photos.map((photo, at) => {
     const file = photo.split("/").pop();
     const frame = button(pictures.get(photo), () => (mode === "part" ? toggle(at) : enlarge(frame)), { ariaLabel: file });
@@ -111,6 +112,17 @@ function showPictures() {
     if (mode === "part") frame.ariaPressed = false;
     return frame;
   }));
+}
+
+/** As many across as show the photos largest, going by the first one's shape. */
+function layOut() {
+  const { naturalWidth, naturalHeight } = pictures.get(tree.photos[0]);
+  const { clientWidth, clientHeight } = $("shown");
+  const width = (across) => Math.min(
+    clientWidth / across, (clientHeight / Math.ceil(Math.min(tree.photos.length, 6) / across)) * (naturalWidth / naturalHeight || 0.75),
+  );
+  const choices = [1, 2, 3].filter((across) => across <= tree.photos.length);
+  $("pictures").style.setProperty("--across", choices.reduce((best, across) => (width(across) > width(best) ? across : best)));
 }
 
 function enlarge(frame) {
@@ -156,8 +168,10 @@ const PANELS = {
     const common = tree.species ? tree.common_name : tree.candidates.find(([latin]) => latin === tree.suggested)?.[1];
     const offered = tree.species || tree.suggested;
     const question = offered ? [tree.species ? "Confirmed: " : "", named(offered, common), tree.species ? "" : "?"] : ["Which tree is this?"];
+    const [enter, onEnter] = typed ? ["Take the first", () => name(found[0][0])]
+      : tree.species ? ["Next", () => show(beside(1))] : ["Confirm", () => name(offered)];
     return [question, choices, [
-      action(tree.species ? "Next" : "Confirm", ["Enter"], () => (tree.species ? show(beside(1)) : name(offered)), { className: "main", disabled: !offered }),
+      action(enter, ["Enter"], onEnter, { className: "main", disabled: !offered && !typed }),
       action("Back", ["ArrowLeft"], () => show(beside(-1)), { disabled: beside(-1) === tree }),
       action("Skip", ["S", "ArrowRight"], () => show(beside(1)), { disabled: beside(1) === tree }),
       action("Undo", ["U", "Z"], () => step("undo", {}, "The last step is undone."), { disabled: !survey.can_undo }),

@@ -1,6 +1,6 @@
 // Find a taxon by the beginnings of the words in any of its names.
 
-const MOST = 6;
+const MOST = 20;
 const plain = (text) => text.normalize("NFKD").replace(/\p{M}/gu, "").toLowerCase().replace(/[^\p{L}\p{N}]+/gu, " ").trim();
 
 /** `taxa` are [Latin, common, every name], with the model's species first. */
