@@ -3,7 +3,7 @@
 import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence, Sized
-from contextlib import closing
+from contextlib import ExitStack, closing
 from functools import partial
 from itertools import islice
 
@@ -35,20 +35,29 @@ def predict_trees(
     count = len(items) if isinstance(items, Sized) else None
     step = max(b.descriptor.batch_size for chain in recipe.chains.values() for b in chain.features.values())
     sizes: deque[int] = deque()  # of the trees that have been read and are not yet answered
+    all_read = False
 
     def photos() -> Iterator[Photo | Failure]:
+        nonlocal all_read
         for number, item in enumerate(items, 1):
             sizes.append(len(tree := _taken(item, number, organs, lazy=not isinstance(items, list | tuple))))
+            all_read = number == count
             yield from tree
+        all_read = True
 
     def trees() -> Iterator[list[Outcome]]:
         remaining = photos()
         batches = iter(lambda: list(islice(remaining, step)), [])
-        with closing(get_executor(scheduler, pool, recipe.registry)) as executor, one_blas_thread():
+        with ExitStack() as held:
+            executor = held.enter_context(closing(get_executor(scheduler, pool, recipe.registry)))
+            held.enter_context(one_blas_thread())
             done = executor.map(partial(_predict_batch, predict), batches, (count or 0) // step)
             outcomes = (outcome for batch in done for outcome in batch)
             for first in outcomes:
-                yield [first, *islice(outcomes, sizes.popleft() - 1)]
+                tree = [first, *islice(outcomes, sizes.popleft() - 1)]
+                if all_read and not sizes:  # a caller such as `zip` never asks beyond the last
+                    held.close()
+                yield tree
 
     return pool.track("Identifying", trees(), count)
 

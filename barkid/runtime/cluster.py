@@ -14,6 +14,7 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from functools import lru_cache, partial
+from itertools import chain
 from typing import Any
 
 import dask
@@ -76,19 +77,14 @@ class DaskExecutor(Executor):
                         "A worker cannot read the photos at their paths here, so they are sent over the network."
                     )
                 self._sends_files, sizer.size = True, 1
-                return [
-                    result
-                    for results in in_order(map(start, ([task] for task in batch)), ahead)
-                    for result in results
-                ]
+                return list(chain.from_iterable(in_order((start([task]) for task in batch), ahead)))
             sizer.note(len(batch), max(seconds, _SECONDS_A_BATCH * size / _BYTES_A_BATCH))
             return pickle.loads(results)
 
         def ahead() -> int:
             return min(_BATCHES_A_THREAD * self._count_threads(), _BYTES_UNDER_WAY // largest)
 
-        for results in in_order(map(start, sizer.batches(tasks, 1)), ahead):
-            yield from results
+        yield from chain.from_iterable(in_order(map(start, sizer.batches(tasks, 1)), ahead))
 
     def close(self) -> None:
         with suppress(TimeoutError):

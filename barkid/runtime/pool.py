@@ -5,7 +5,7 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from typing import TypeVar
 
 import attrs
@@ -28,7 +28,7 @@ ONE_THREAD_EACH = {
 """Photos run side by side, so more threads inside each would only fight over the cores."""
 
 
-_blas_users, _blas_limit, _blas_lock = 0, ExitStack(), threading.Lock()
+_blas_users, _blas_limit, _blas_lock = 0, ExitStack(), threading.RLock()
 
 
 @contextmanager
@@ -39,18 +39,22 @@ def one_blas_thread() -> Iterator[None]:
 
     with _blas_lock:
         if any(each["user_api"] == "blas" and each["num_threads"] > 1 for each in threadpool_info()):
-            # Only the thread that set a limit can lift it, and the first caller need not be the last.
-            owner = _blas_limit.enter_context(ThreadPoolExecutor(1))
-            limit = owner.submit(threadpool_limits, 1, "blas").result()
-            _blas_limit.callback(owner.submit, limit.restore_original_limits)
+            limit = _on_a_passing_thread(lambda: threadpool_limits(1, "blas"))
+            _blas_limit.callback(_on_a_passing_thread, limit.restore_original_limits)
         _blas_users += 1
     try:
         yield
     finally:
-        with _blas_lock:
+        with _blas_lock, suppress(RuntimeError):  # Python starts no thread on its way out
             _blas_users -= 1
             if not _blas_users:
                 _blas_limit.close()
+
+
+def _on_a_passing_thread(work: Callable[[], R]) -> R:
+    """While the thread that set a limit lives, threadpoolctl lets no other lift it."""
+    with ThreadPoolExecutor(1) as thread:
+        return thread.submit(work).result()
 
 
 def keep_freed_memory() -> None:

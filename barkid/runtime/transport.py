@@ -10,7 +10,7 @@ import pickle
 import sys
 from collections.abc import Mapping
 from contextlib import suppress
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -75,7 +75,8 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
             return _own_context, (value.run, value.registry, *caches)
         if isinstance(value, Photo):
             source, mask = (self._reachable(each, value.name) for each in (value.source, value.mask))
-            return _photo, (source, value.name, value.tree, value.organ, value.type, mask)
+            photo = partial(Photo, tree=value.tree, organ=value.organ, type=value.type, mask=mask)
+            return photo, (source, value.name)
         if isinstance(value, Component):
             return _component, (self._registry, type(value), *self._exported(value))
         return super().reducer_override(value)
@@ -113,10 +114,6 @@ def _script_of(module: str) -> Script | None:
     return getattr(sys.modules.get(module), "__barkid_script__", None)
 
 
-def _photo(source: Any, name: str, tree: Any, organ: Any, type_: Any, mask: Any) -> Photo:
-    return Photo(source, name, tree=tree, organ=organ, type=type_, mask=mask)
-
-
 def _component(
     registry: Registry,
     cls: type[Component],
@@ -147,9 +144,7 @@ def _own_registry(remote: bool) -> Registry:
     keep_freed_memory()
     registry = Registry.installed()
     for key, entry in registry.entries.items():
-        if (
-            remote and entry.package != BUILT_IN
-        ):  # a cluster's worker outlives the run, and may need any later
+        if remote and entry.package != BUILT_IN:  # a cluster's worker outlives the run, and may need any
             with suppress(PluginError):
                 registry.component(*key)
     return registry

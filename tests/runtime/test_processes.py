@@ -182,3 +182,27 @@ def test_a_loose_file_can_keep_its_compiled_kernels(drawn, witness):
     witness.file.write_text(witness.file.read_text() + kernel)
     for _ in range(2):
         run_python(f"import barkid; barkid.register_file({str(witness.file)!r})")
+
+
+def test_a_stream_that_is_not_read_to_its_end_leaves_no_trace(drawn, tmp_path):
+    barkid.train(drawn, "h30", overrides=["classifier=knn"]).save(tmp_path / "m.barkid")
+    code = """
+        import itertools, pathlib, sys
+        import barkid, numpy, psutil, threadpoolctl
+        from barkid.runtime import processes
+
+        def traces():
+            workers = [each for each in psutil.Process().children() if "--process-name" in each.cmdline()]
+            return len(workers), threadpoolctl.threadpool_info()[0]["num_threads"]
+
+        sys.stderr, processes.START_AFTER_SECONDS, processes.all_cores = sys.stdout, 0, lambda: 2
+        model, photos, before = barkid.load(sys.argv[1]), list(pathlib.Path(sys.argv[2]).rglob("*.jpg")), traces()
+        results = model.identify_many(photos, workers=2)
+        assert len(list(zip(photos, results))) == len(photos) and traces() == before
+        endless = model.identify_many(itertools.cycle(photos), workers=2)
+        while traces() != (1, 1):
+            next(endless)
+    """
+    assert (
+        run_python(code, tmp_path / "m.barkid", drawn, env={"OPENBLAS_NUM_THREADS": "2"}, timeout=600) == ""
+    )
