@@ -1,0 +1,1 @@
+"""A whole model outside barkid: as one ONNX file, or as a static site."""
