@@ -1,0 +1,16 @@
+import numpy as np
+import pytest
+
+from barkid import Vectors
+from barkid_plugins.encoders.average_blocks import AverageBlocks
+
+
+def test_layers_are_averaged_within_each_kind_of_pooling():
+    blocks = {"token-12": [9, 8], "mean-6": [1, 2], "mean-10": [3, 6]}
+    averaged = AverageBlocks().encode(Vectors.from_blocks(blocks), {})
+    assert (averaged.values.tolist(), averaged.blocks) == ([[9, 8, 2, 4]], {"token": 2, "mean": 2})
+
+
+def test_layers_of_different_lengths_are_refused():
+    with pytest.raises(ValueError, match="'mean' differ in length"):
+        AverageBlocks().encode(Vectors.from_blocks({"mean-1": np.ones(2), "mean-2": np.ones(4)}), {})
