@@ -2,6 +2,7 @@
 
 import json
 from pathlib import Path
+from typing import Any
 
 import onnx
 
@@ -39,16 +40,15 @@ _MANIFEST = {
 
 
 def write_site(model: bytes, folder: StrPath, *, runtime: StrPath | None = None, force: bool = False) -> int:
-    """Write the site of an exported ONNX file, and give the bytes that a phone downloads.
+    """Write the site of an ONNX file that has no default inputs, and give the bytes that a phone downloads.
 
     `runtime` is onnxruntime-web's tarball or folder; by default npm fetches it. An earlier site in the folder is
     replaced, and files of other names are left alone. `force` also replaces files that were edited.
     """
     library = web_runtime.web_runtime(runtime)
-    graph, metadata = _for_browser(model)
     packed = {
-        "model.onnx": graph,
-        "model.json": json.dumps(metadata).encode(),
+        "model.onnx": model,
+        "model.json": json.dumps(_metadata(model)).encode(),
         "runtime.wasm": library[web_runtime.BINARY],
     }
     return write_release(Path(folder), _page() | {"runtime.js": library[web_runtime.SCRIPT]}, packed, force)
@@ -66,11 +66,6 @@ def _page() -> dict[str, bytes]:
     return files | {f"icon-{side}.png": icon(side) for side in _ICON_SIDES}
 
 
-def _for_browser(content: bytes) -> tuple[bytes, dict[str, str]]:
-    """onnxruntime-web reads no metadata, and takes no value for an input that has a default."""
-    model = onnx.load_from_string(content)
-    inputs, constants = {each.name for each in model.graph.input}, model.graph.initializer
-    for at in reversed(range(len(constants))):
-        if constants[at].name in inputs:
-            del constants[at]
-    return model.SerializeToString(), {each.key: each.value for each in model.metadata_props}
+def _metadata(model: bytes) -> dict[str, Any]:
+    """For a file of its own, as onnxruntime-web reads none."""
+    return {each.key: json.loads(each.value) for each in onnx.load_from_string(model).metadata_props}

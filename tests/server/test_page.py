@@ -99,7 +99,8 @@ def test_unknown_and_errors(tab, url):
     page.set_input_files("#files", [upload(name, b"not a photo") for name in ("notes.jpg", "list.jpg")])
     assert "notes.jpg: not a photo" in state(page, "error")
     assert "list.jpg: not a photo" in state(page, "error")
-    page.get_by_role("button", name="Start a new tree").click()
+    with page.expect_response("**/identify?*"):  # a tree that is left with no answer is asked about again
+        page.get_by_role("button", name="Start a new tree").click()
 
     page.route("**/identify?*", lambda route: route.abort(), times=1)
     page.set_input_files("#camera", upload("noise.png", file.getvalue()))

@@ -1,56 +1,49 @@
 // The back end of a static site, in place of that of `barkid serve`: the model runs in a worker on this device.
 
+import { startWorker } from "./calling.js";
 import { currentRelease, update } from "./installing.js";
+import { described, resultOf } from "./result.js";
+
+const predictions = new WeakMap(); // by file and organ, so that the network sees each photo of a tree once
+let release; // one for the page's life, as rows of two models cannot be joined
+let starting = null;
 
 export const privacy = "Photos stay on this device.";
-export const about = ({ lang, signal }) => call("about", { lang }, signal);
+export const about = async ({ lang }) => described((await started()).metadata, lang);
 export const explain = null;
 
 /** A photo at a time, so that one which has been removed meanwhile is not worked on. */
 export async function identify(photos, { lang, signal }) {
-  for (const photo of photos) await call("predict", { photo }, signal);
-  return call("identify", { photos, lang }, signal);
+  const { ask, metadata } = await started(), outcomes = [];
+  for (const photo of photos) {
+    signal?.throwIfAborted();
+    outcomes.push({ name: photo.file.name, ...await predicted(photo, ask) });
+  }
+  const rows = outcomes.filter(({ row }) => row).map(({ row }) => row);
+  if (!rows.length) throw new Error(outcomes.map(({ error }) => error).join("\n"));
+  return resultOf(await ask("aggregate", rows), outcomes, metadata, lang);
 }
 
-let starting = null;
-const waiting = new Set(); // how to fail each call that the worker has not answered
+function predicted({ file, organ }, ask) {
+  const own = predictions.get(file) ?? predictions.set(file, new Map()).get(file);
+  if (!own.has(organ)) own.set(organ, ask("predict", { file, organ }));
+  own.get(organ).then(({ row }) => row, () => null).then((row) => row || own.delete(organ)); // may be tried again
+  return own.get(organ);
+}
 
-async function call(method, given, signal) {
-  const worker = await (starting ??= start().catch((error) => {
+function started() {
+  return (starting ??= start().catch((error) => {
     starting = null; // so that trying again goes on with the download
     throw error;
   }));
-  signal?.throwIfAborted();
-  return ask(worker, method, given);
 }
 
 async function start() {
-  const release = await currentRelease(), worker = new Worker("worker.js", { type: "module" });
-  worker.onerror = () => {
-    starting = null;
-    for (const fail of waiting) fail(new Error("The model has stopped. This device may be short of memory."));
-  };
+  release ??= await currentRelease();
+  const ask = startWorker(() => (starting = null));
   try {
-    await ask(worker, "start", release);
-    return worker;
-  } catch (error) {
-    worker.terminate();
-    throw error;
+    return { ask, metadata: await ask("start", release) };
   } finally {
     (globalThis.ononline = () => update(release))(); // also after a failure, which the next release may mend
   }
-}
-
-function ask(worker, method, given) {
-  const { port1: mine, port2: theirs } = new MessageChannel();
-  return new Promise((resolve, reject) => {
-    waiting.add(reject);
-    mine.onmessage = ({ data: { answer, failure } }) => {
-      waiting.delete(reject);
-      mine.close();
-      if (failure) reject(new Error(failure));
-      else resolve(answer);
-    };
-    worker.postMessage({ method, given }, [theirs]);
-  });
 }
