@@ -45,6 +45,7 @@ from .explanation.explaining import Explanation as Explanation
 from .explanation.explaining import explain as explain
 from .extraction import extract as extract
 from .fetching import fetch as fetch
+from .growing import grow as grow
 from .inspection import inspect as inspect
 from .model import Model as Model
 from .model import load as load

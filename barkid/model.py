@@ -9,7 +9,7 @@ from typing import IO, SupportsIndex
 
 import attrs
 
-from barkid.contracts.features import Array, State
+from barkid.contracts.features import State
 from barkid.data.records import Photo
 from barkid.errors import BarkidError, ModelError, PhotoError
 from barkid.files import StrPath, replacing
@@ -20,11 +20,14 @@ from barkid.pipeline.aggregation import Query, aggregate
 from barkid.pipeline.combining import Combination
 from barkid.pipeline.organ import OrganModel
 from barkid.pipeline.photo import LoadedPhoto
-from barkid.pipeline.prediction import Failure, PhotoPrediction, joined_error, predictions
-from barkid.pipeline.provenance import Provenance, is_among
+from barkid.pipeline.prediction import Failure, PhotoPrediction, Subject, joined_error, predictions
+from barkid.pipeline.provenance import LearnedPhotos, Provenance
 from barkid.pipeline.results import Result
 from barkid.pipeline.routing import chains_for
+from barkid.pipeline.subjects import SubjectModel
 from barkid.pipeline.wording import Wording
+from barkid.ready import ready_file
+from barkid.recipes.catalogue import default
 from barkid.recipes.recipe import Recipe
 from barkid.recipes.registry import Registry, default_registry
 from barkid.runtime.context import RunContext
@@ -36,7 +39,8 @@ from barkid.taxa.restricting import allowed_species
 
 Outcome = PhotoPrediction | Failure
 
-READY_MODEL = "europe-trees"
+READY_MODELS: list[str] = default("ready_models")
+READY_MODEL = READY_MODELS[0]
 
 
 @attrs.frozen(eq=False, repr=False)
@@ -50,7 +54,8 @@ class Model:
     trained_on: Provenance
     extras: Mapping[str, State] = attrs.field(factory=dict)  # for explanations; they change no answer
     taxa: Taxa = attrs.field(factory=Taxa)
-    photo_digests: Array | None = None  # see `learned_from`
+    subjects: SubjectModel | None = None
+    photos: LearnedPhotos | None = None
 
     def __repr__(self) -> str:
         return f"<barkid.Model {self.recipe.name!r} of {len(self.species)} species>"
@@ -67,7 +72,7 @@ class Model:
 
     def learned_from(self, digest: str) -> bool | None:
         """Whether a photo with this digest of its content trained the model. None if the file does not say."""
-        return None if self.photo_digests is None else is_among(digest, self.photo_digests)
+        return None if self.photos is None else digest in self.photos
 
     def predict(
         self, photos: Sequence[Photo | LoadedPhoto], context: RunContext | None = None
@@ -77,24 +82,50 @@ class Model:
         if context is None:  # held from stage to stage, so that nothing is decoded or described twice
             photos = [LoadedPhoto.of(photo, self._context) for photo in photos]
         context, found = context or self._context, dict[int, PhotoPrediction]()
-        keys = self._route(photos, records, context)
+        subjects, keys = self.route(photos, context)
         for key, organ in self.organs.items():
             if rows := [row for row, routed in enumerate(keys) if routed == key]:
                 features = organ.featurizer.transform([photos[row] for row in rows], context)
-                own, joins_features = [records[row] for row in rows], bool(self.recipe.classifier)
-                made = predictions(organ, key, own, features, self.trained_on.organs, joins_features)
+                own, shown = [records[row] for row in rows], [subjects[row] for row in rows]
+                made = predictions(
+                    organ, key, own, shown, features, self.trained_on.organs, bool(self.recipe.classifier)
+                )
                 found.update(zip(rows, made, strict=True))
         return [found[row] for row in range(len(photos))]
+
+    def route(
+        self, photos: Sequence[Photo | LoadedPhoto], context: RunContext
+    ) -> tuple[list[Subject], list[str]]:
+        """What each photo is of, and the key of its organ model."""
+        records = [each.photo if isinstance(each, LoadedPhoto) else each for each in photos]
+        subjects = [Subject(photo.organ) for photo in records]
+        if self.subjects and photos:
+            rows = zip(self.subjects.probabilities(photos, context), records, strict=True)
+            organs = () if self.router else self.trained_on.organs
+            subjects = [self.subjects.judge(row, photo.organ, organs) for row, photo in rows]
+        choices = [
+            chains_for(attrs.evolve(photo, organ=subject.organ), self.organs) or list(self.organs)
+            for photo, subject in zip(records, subjects, strict=True)
+        ]
+        if self.router and (unsure := [row for row, keys in enumerate(choices) if len(keys) > 1]):
+            features = self.router.featurizer.transform([photos[row] for row in unsure], context)
+            for row, scores in zip(unsure, self.router.classifier.scores(features.vectors), strict=True):
+                choices[row] = [
+                    max(choices[row], key=dict(zip(self.router.species, scores, strict=True)).__getitem__)
+                ]
+        return subjects, [keys[0] for keys in choices]
 
     def try_predict(self, photos: Sequence[Photo | LoadedPhoto]) -> Sequence[Outcome]:
         """`predict`, with a `Failure` for each photo that cannot be used."""
         loaded = [LoadedPhoto.of(photo, self._context) for photo in photos]
-        try:
-            return self.predict(loaded)
-        except BarkidError as error:
-            if len(photos) > 1:
-                return [outcome for photo in loaded for outcome in self.try_predict([photo])]
-            return [Failure.of(loaded[0].photo, error)]
+        # Unless a descriptor likes batches, a photo goes through all stages at once, which can then share a network.
+        if len(photos) == 1 or self.recipe.batch_size > 1:
+            try:
+                return self.predict(loaded)
+            except BarkidError as error:
+                if len(photos) == 1:
+                    return [Failure.of(loaded[0].photo, error)]
+        return [outcome for photo in loaded for outcome in self.try_predict([photo])]
 
     def predict_many(
         self,
@@ -162,19 +193,6 @@ class Model:
         trees = predict_trees(self.try_predict, self.recipe, items, organs, scheduler, pool)
         return (aggregate(outcomes, self.organs, self.combinations, query) for outcomes in trees)
 
-    def _route(
-        self, photos: Sequence[Photo | LoadedPhoto], records: Sequence[Photo], context: RunContext
-    ) -> list[str]:
-        """Each photo's organ model: as declared, or else as the router tells."""
-        choices = [chains_for(photo, self.organs) or list(self.organs) for photo in records]
-        if self.router and (rows := [row for row, keys in enumerate(choices) if len(keys) > 1]):
-            features = self.router.featurizer.transform([photos[row] for row in rows], context)
-            for row, scores in zip(rows, self.router.classifier.scores(features.vectors), strict=True):
-                choices[row] = [
-                    max(choices[row], key=dict(zip(self.router.species, scores, strict=True)).__getitem__)
-                ]
-        return [keys[0] for keys in choices]
-
     @cached_property
     def _context(self) -> RunContext:
         return RunContext(self.recipe.registry)
@@ -204,7 +222,7 @@ def load(source: StrPath | bytes | IO[bytes] = READY_MODEL, *, registry: Registr
         source = bytes_of(source, ModelError("Give a model's path, its bytes, or a file opened with 'rb'."))
     if isinstance(source, bytes):
         return Model(**read_model(io.BytesIO(source), "The model", registry))
-    path = Path(__file__).with_name(f"{READY_MODEL}.barkid") if source == READY_MODEL else Path(source)
+    path = ready_file(str(source)) if source in READY_MODELS else Path(source)
     try:
         with path.open("rb") as file:
             return Model(**read_model(file, str(source), registry))
@@ -216,4 +234,4 @@ def load(source: StrPath | bytes | IO[bytes] = READY_MODEL, *, registry: Registr
 
 def names_a_model(path: Path) -> bool:
     """Whether a path that could also be of photos is meant as a model."""
-    return str(path) == READY_MODEL or path.suffix.lower() == ".barkid" or is_container(path)
+    return str(path) in READY_MODELS or path.suffix.lower() == ".barkid" or is_container(path)

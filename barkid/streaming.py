@@ -33,7 +33,7 @@ def predict_trees(
     if _is_one_photo(items):
         raise PhotoError("identify_many takes an iterable of photos. For one photo, call identify.")
     count = len(items) if isinstance(items, Sized) else None
-    step = max(b.descriptor.batch_size for chain in recipe.chains.values() for b in chain.features.values())
+    step = recipe.batch_size
     sizes: deque[int] = deque()  # of the trees that have been read and are not yet answered
     all_read = False
 

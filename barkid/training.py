@@ -1,8 +1,7 @@
 """Train a model on a data set."""
 
 import logging
-from collections.abc import Iterable, Mapping, Sequence
-from itertools import combinations
+from collections.abc import Iterable, Sequence
 from typing import Unpack
 
 import attrs
@@ -13,17 +12,22 @@ from barkid.data.records import Photo
 from barkid.errors import DataError
 from barkid.explanation.learning import learn_extras
 from barkid.model import Model
-from barkid.pipeline.combining import fit_combination
+from barkid.pipeline.combining import fit_combinations
 from barkid.pipeline.grouped import GroupedPhotos, TrainingRows, on_readable
+from barkid.pipeline.growth import growable
 from barkid.pipeline.organ import FittedOrgan, fit_organ
-from barkid.pipeline.provenance import Provenance, short_digests
-from barkid.pipeline.routing import assign_chains, default_recipe
+from barkid.pipeline.provenance import LearnedPhotos, Provenance, short_digests
+from barkid.pipeline.routing import assign_chains, borrowed_rows, organ_of
+from barkid.pipeline.subjects import SubjectModel
+from barkid.recipes.catalogue import default
 from barkid.recipes.parameters import components_in
 from barkid.recipes.parsing import RecipeSource, load_recipe
-from barkid.recipes.recipe import Chain, Recipe
+from barkid.recipes.recipe import ANY_ORGAN, Chain, Recipe, Unknown
+from barkid.recipes.registry import default_registry
 from barkid.runtime.cache import MemoryCache, cache_key
 from barkid.runtime.context import RunContext
 from barkid.runtime.options import RunOptions
+from barkid.subjects import default_recipe, fit_subjects, sorted_by_organ
 from barkid.taxa.user_names import Names, read_names
 
 log = logging.getLogger("barkid")
@@ -47,51 +51,85 @@ def train(
     `names` is a sheet of common names, synonyms and families, which the model carries.
     """
     taxa = read_names(names)
-    checked, photos = recipe_and_photos(data, recipe, overrides, taxa)
-    ready, photos = prepare(checked, photos if ignore_split else training_photos(photos))
-    with RunContext.open(ready.registry, options) as context:
-        if ready.router:  # which may share descriptors with the organs
+    checked = None if recipe is None else load_recipe(recipe, overrides)
+    dataset = read_data(data, names=taxa)
+    tell(dataset.notes)
+    photos = dataset.photos if ignore_split else training_photos(dataset.photos)
+    with RunContext.open(checked.registry if checked else default_registry(), options) as context:
+        checked = checked or chosen_recipe(photos, overrides, context)
+        ready, photos = prepare(checked, sorted_by_organ(checked, photos, context))
+        if ANY_ORGAN not in ready.chains:  # the organs may share descriptors and photos
             context = attrs.evolve(context, described=MemoryCache())
 
         def fit(grouped: GroupedPhotos) -> Model:
             tell(grouped.notes)
-            model = attrs.evolve(fit_model(ready, grouped, context), taxa=taxa)
-            digests = np.unique(short_digests(context.digests[photo][0] for photo in grouped.photos))
-            return attrs.evolve(
-                model, extras=learn_extras(model, grouped, context, thumbnails), photo_digests=digests
-            )
+            model = attrs.evolve(fit_model(ready, grouped, context, to_keep=True), taxa=taxa)
+            return attrs.evolve(model, extras=learn_extras(model, grouped, context, thumbnails))
 
         return on_readable(photos, context, fit, skip_unreadable=skip_unreadable)
 
 
 def fit_model(
-    recipe: Recipe, grouped: GroupedPhotos, context: RunContext, *, calibrated: bool = True
+    recipe: Recipe,
+    grouped: GroupedPhotos,
+    context: RunContext,
+    *,
+    calibrated: bool = True,
+    to_keep: bool = False,
 ) -> Model:
-    """Fit a pinned recipe. Without `calibrated` it is quicker, and only its rankings mean anything."""
+    """Fit a pinned recipe. Without `calibrated` it is quicker, and only its rankings mean anything.
+
+    A model `to_keep` also holds what it needs to be grown, and to know its own photos again.
+    """
     parts = _by_organ(recipe, grouped)
-    recipe, used, several = recipe.narrowed(parts), _joined(parts), len(parts) > 1
+    used, several = (
+        grouped.take(np.unique([row for rows in parts.values() for each in rows for row in each])),
+        len(parts) > 1,
+    )
+    recipe = recipe.narrowed(parts)
+    subjects = fit_subjects(recipe, used.photos, context) if calibrated or several else None
+    recipe = _completed(recipe, subjects)
     # Organs can only be weighed against each other by calibrated confidences.
     fitted = {
-        key: _fit(recipe.chains[key], part, context, calibrated or several, several)
-        for key, part in parts.items()
-    }
-    joined = {
-        keys: fit_combination(recipe, {key: fitted[key] for key in keys})
-        for count in range(2, len(fitted) + 1)
-        for keys in combinations(fitted, count)
+        key: _fit(
+            recipe.chains[key],
+            grouped.take(own + borrowed),
+            context,
+            calibrated or several,
+            several,
+            (),
+            len(borrowed),
+        )
+        for key, (own, borrowed) in parts.items()
     }
     router = None
     if several and recipe.router:
-        keys = [key for key, part in parts.items() for _ in part.photos]
-        router = _fit(recipe.router, used, context, calibrated=False, shared=True, names=keys).model
-    organs = {key: each.model for key, each in fitted.items()}
-    groups = np.concatenate([each.training.trees for each in fitted.values()])
-    return Model(recipe, organs, joined, router, Provenance.of(recipe, used, context.seed, groups))
+        rows, keys = zip(*((row, key) for key, (own, _) in parts.items() for row in own), strict=True)
+        router = _fit(
+            recipe.router, grouped.take(rows), context, calibrated=False, shared=True, names=keys
+        ).model
+    organs = {key: growable(each) if to_keep else each.model for key, each in fitted.items()}
+    groups = np.concatenate([each.training.trees[each.training.original] for each in fitted.values()])
+    facts = Provenance.of(recipe, used, context.seed, groups)
+    model = Model(recipe, organs, fit_combinations(recipe, fitted), router, facts, subjects=subjects)
+    if not to_keep:
+        return model
+    digests = short_digests(context.digests[photo][0] for photo in used.photos)
+    labels = np.searchsorted(model.species, [str(photo.species) for photo in used.photos])
+    return attrs.evolve(model, photos=LearnedPhotos.of(digests, labels))
 
 
-def _by_organ(recipe: Recipe, grouped: GroupedPhotos) -> dict[str, GroupedPhotos]:
-    parts = {key: grouped.take(rows) for key, rows in assign_chains(recipe, grouped.photos)[0].items()}
-    useful = {key: part for key, part in parts.items() if len({photo.species for photo in part.photos}) > 1}
+def _by_organ(recipe: Recipe, grouped: GroupedPhotos) -> dict[str, tuple[list[int], list[int]]]:
+    """The rows of each chain that has something to learn: its own, and those that it borrows."""
+    parts = {
+        key: (rows, borrowed_rows(recipe, key, grouped.photos))
+        for key, rows in assign_chains(recipe, grouped.photos)[0].items()
+    }
+    useful = {
+        key: part
+        for key, part in parts.items()
+        if len({grouped.photos[row].species for rows in part for row in rows}) > 1
+    }
     if not useful:
         raise DataError("Training needs photos of at least two species (of the same organ).")
     tell(
@@ -102,9 +140,18 @@ def _by_organ(recipe: Recipe, grouped: GroupedPhotos) -> dict[str, GroupedPhotos
     return useful
 
 
-def _joined(parts: Mapping[str, GroupedPhotos]) -> GroupedPhotos:
-    photos = tuple(photo for part in parts.values() for photo in part.photos)
-    return GroupedPhotos(photos, np.concatenate([part.groups for part in parts.values()]))
+def _completed(recipe: Recipe, subjects: SubjectModel | None) -> Recipe:
+    """With other means for what no subject model does: to tell organs apart, and to refuse strange photos."""
+    tells_organs = subjects and subjects.tells_organs and all(key == organ_of(key) for key in recipe.chains)
+    if len(recipe.chains) > 1 and not (recipe.router or tells_organs):
+        router = load_recipe(default("router"), registry=recipe.registry).pinned()
+        recipe = attrs.evolve(recipe, router=router.chains[ANY_ORGAN])
+    if subjects or not recipe.subjects:
+        return recipe
+    chains = {
+        key: attrs.evolve(chain, unknown=chain.unknown or Unknown()) for key, chain in recipe.chains.items()
+    }
+    return attrs.evolve(recipe, chains=chains)
 
 
 def _fit(
@@ -114,13 +161,14 @@ def _fit(
     calibrated: bool,
     shared: bool,
     names: Sequence[str] = (),
+    borrowed: int = 0,
 ) -> FittedOrgan:
     """Within a fold, recipes that differ only in how they join organs have `shared` organ models."""
-    rows = TrainingRows.of(part, chain.training, context, names)
+    rows = TrainingRows.of(part, chain.training, context, names, borrowed)
 
     def fit() -> FittedOrgan:
         fitted = fit_organ(chain, rows, context, calibrated=calibrated)
-        if calibrated and chain.unknown.refuse and not fitted.model.novelty:
+        if calibrated and chain.unknown and chain.unknown.refuse and not fitted.model.novelty:
             tell(
                 [
                     "There are too few photos or trees to learn what is unknown, so strange photos will get a name."
@@ -144,7 +192,9 @@ def prepare(recipe: Recipe, photos: Sequence[Photo]) -> tuple[Recipe, Sequence[P
     """The recipe, ready to run on the organs that are there, and the photos that it takes."""
     assigned, notes = assign_chains(recipe, photos)
     tell(notes)
-    taken = sorted(row for rows in assigned.values() for row in rows)
+    taken = sorted(
+        {row for key, rows in assigned.items() for row in (*rows, *borrowed_rows(recipe, key, photos))}
+    )
     return recipe.narrowed(assigned).pinned(), [photos[row] for row in taken]
 
 
@@ -154,10 +204,15 @@ def recipe_and_photos(
     checked = None if recipe is None else load_recipe(recipe, overrides)
     dataset = read_data(data, names=names)
     tell(dataset.notes)
-    if checked is None:
-        checked = load_recipe(default_recipe(dataset.photos), overrides)
-        tell([f"Using the recipe {checked.name}."])
-    return checked, dataset.photos
+    return checked or chosen_recipe(dataset.photos, overrides), dataset.photos
+
+
+def chosen_recipe(
+    photos: Sequence[Photo], overrides: Iterable[str], context: RunContext | None = None
+) -> Recipe:
+    recipe = load_recipe(default_recipe(photos, context), overrides)
+    tell([f"Using the recipe {recipe.name}."])
+    return recipe
 
 
 def training_photos(photos: Sequence[Photo]) -> list[Photo]:

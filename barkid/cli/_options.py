@@ -277,7 +277,8 @@ def _named_files() -> Iterator[Path]:
 
     yield from context.meta.get("barkid.plugins", ())
     arguments = (each.name or "" for each in context.command.params if isinstance(each, click.Argument))
-    yield from map(Path, given(*arguments, "model", "models", "photo_folder", "species", "names"))
+    files = ("model", "models", "photo_folder", "species", "names", "start", "drop", "only")
+    yield from map(Path, given(*arguments, *files))
     recipes = given("recipe", "recipes") or [{}]
     for recipe, overrides in zip(recipes, overrides_of_each(recipes, given("overrides")), strict=True):
         resolver = Resolver(default_registry())

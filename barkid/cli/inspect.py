@@ -56,7 +56,8 @@ def inspect(
     import barkid
     from barkid.data.reading import read_inputs
     from barkid.model import names_a_model
-    from barkid.pipeline.routing import default_recipe
+    from barkid.recipes.catalogue import default
+    from barkid.subjects import recipe_for
 
     if len(inputs) == 1 and not model and names_a_model(inputs[0]):
         model, inputs = str(inputs[0]), ()
@@ -67,7 +68,11 @@ def inspect(
         return
     photos = list(read_inputs(inputs, layout))
     target = claim(output, Kind("a contact sheet", (".png",)), photos) if output else None
-    chosen = barkid.load(model).recipe if model else recipe or default_recipe(photos)
+    chosen = (
+        barkid.load(model).recipe
+        if model
+        else recipe or recipe_for({photo.organ for photo in photos}, default("masking_recipes"))
+    )
     if len(photos) > most:
         note(f"Taking {most} of the {len(photos)} photos; --most changes that.")
         photos = [photos[at * len(photos) // most] for at in range(most)]

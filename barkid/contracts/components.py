@@ -190,6 +190,18 @@ class Classifier(Component, ABC):
 
         return self.fit(training), training.held_out(refit_and_score)
 
+    def summarize(self, training: Labelled) -> State:
+        """Optional: what `grow` needs in place of these rows, in bounded space. Empty where it cannot grow."""
+        return {}
+
+    def grow(self, summary: State, former: Array, added: Labelled) -> State:
+        """About what `fit` would learn from the summarised rows and the `added` ones, of which there may be none.
+
+        `former` has an item for each species now: its number in the summary, or -1 for a new one. The labels of
+        `added` count along `former`, so they may have gaps.
+        """
+        raise NotImplementedError
+
 
 @attrs.frozen(kw_only=True)
 class Fusion(Component, ABC):

@@ -94,7 +94,9 @@ class Labelled:
     """Training vectors, of shape (rows, length), for a classifier. Do not change them.
 
     `labels` numbers the species from 0 with no gaps, and `trees` numbers each row's tree.
-    `original` is false for augmented views: they train with their tree, but are never scored.
+    `original` is false for augmented views and borrowed photos: they train, but are never scored.
+    `weights` says how much each row should count. `sources` is given where whole sources can be left out, and
+    numbers each row's, with -1 for one that is too large to be.
     """
 
     vectors: Array
@@ -103,22 +105,34 @@ class Labelled:
     original: Array = attrs.field()
     seed: int = 0
     pool: Pool = attrs.field(factory=Pool)
+    weights: Array = attrs.field()
+    sources: Array | None = None
 
     @original.default
     def _no_views(self) -> Array:
         return np.ones(len(self.labels), dtype=bool)
+
+    @weights.default
+    def _even(self) -> Array:
+        return np.ones(len(self.labels), dtype=np.float32)
+
+    @property
+    def groups(self) -> Array:
+        """What is left out as one: each row's source, or else its tree. Rows of -1 are never left out."""
+        return self.trees if self.sources is None else self.sources
 
     @cached_property
     def species_count(self) -> int:
         return int(self.labels.max()) + 1
 
     def folds(self, count: int = 5) -> list[tuple[Array, Array]]:
-        """Row numbers (to train on, to score) of up to `count` folds by tree.
+        """Row numbers (to train on, to score) of up to `count` folds that keep `groups` whole.
 
         A photo is not scored if its species is absent from its fold's training rows, so the list is empty
         when no species has two trees.
         """
-        fold_of_row = assign_folds(self.labels, self.trees, count, self.seed)
+        fold_of_row, movable = np.full(len(self.labels), -1), self.groups >= 0
+        fold_of_row[movable] = assign_folds(self.labels[movable], self.groups[movable], count, self.seed)
         folds = []
         for fold in range(count):
             inside = fold_of_row == fold
@@ -131,10 +145,15 @@ class Labelled:
     def subset(self, rows: Array) -> tuple["Labelled", Array]:
         """These rows with their species renumbered, and the old number of each new one."""
         species, labels = np.unique(self.labels[rows], return_inverse=True)
-        part = Labelled(
-            self.vectors[rows], labels, self.trees[rows], self.original[rows], self.seed, self.pool
+        return attrs.evolve(self.take(rows), labels=labels), species
+
+    def take(self, rows: Array) -> "Labelled":
+        """These rows with their species' numbers as they are, so that some may be missing."""
+        sources = None if self.sources is None else self.sources[rows]
+        vectors, labels, trees = self.vectors[rows], self.labels[rows], self.trees[rows]
+        return Labelled(
+            vectors, labels, trees, self.original[rows], self.seed, self.pool, self.weights[rows], sources
         )
-        return part, species
 
     def held_out(self, score: Callable[[Array, Array], Array], count: int = 5) -> Array:
         """Out-of-fold scores, of shape (rows, species), from `score(rows to train on, rows to score)`.

@@ -14,11 +14,11 @@ from barkid.evaluation.splits import Plan, Protocol, make_plan, photos_in_play
 from barkid.files import StrPath
 from barkid.model import Model, load
 from barkid.pipeline.grouped import GroupedPhotos, on_readable
-from barkid.pipeline.routing import default_recipe
 from barkid.recipes.parsing import RecipeSource, listed, load_recipes
 from barkid.runtime.cache import Cache, MemoryCache
 from barkid.runtime.context import RunContext
 from barkid.runtime.options import RunOptions
+from barkid.subjects import default_recipe
 from barkid.training import tell
 
 _SCRATCH_GIGABYTES = 20

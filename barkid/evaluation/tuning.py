@@ -15,10 +15,10 @@ from barkid.evaluation.running import evaluate
 from barkid.evaluation.scores import Cost, Score
 from barkid.evaluation.splits import Protocol
 from barkid.files import StrPath, replacing
-from barkid.pipeline.routing import default_recipe
 from barkid.recipes.parsing import RecipeSource, listed, load_recipe, load_recipes
 from barkid.recipes.recipe import Recipe
 from barkid.recipes.tables import inline_toml
+from barkid.subjects import default_recipe
 
 MAX_CANDIDATES = 500
 

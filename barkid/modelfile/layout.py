@@ -1,6 +1,6 @@
 """Lay a model out as a manifest and named states, and put it together again."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from itertools import combinations
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO
@@ -17,11 +17,12 @@ from barkid.pipeline.calibration import CalibratedClassifier, Calibration
 from barkid.pipeline.combining import Combination
 from barkid.pipeline.featurizer import Featurizer
 from barkid.pipeline.organ import OrganModel
-from barkid.pipeline.provenance import Provenance
+from barkid.pipeline.provenance import LearnedPhotos, Provenance
+from barkid.pipeline.subjects import Limits, SubjectModel
 from barkid.recipes.file_parameters import located, recorded
 from barkid.recipes.parameters import components_in, replace_components
 from barkid.recipes.parsing import parse_recipe
-from barkid.recipes.recipe import Chain, Recipe
+from barkid.recipes.recipe import ANY_ORGAN, Chain, Recipe
 from barkid.recipes.registry import BUILT_IN, THIS_PROGRAM, Registry, blaming
 from barkid.taxa.lookup import Taxa
 
@@ -55,6 +56,14 @@ class _CombinationEntry:
 
 
 @attrs.frozen
+class _SubjectsEntry:
+    recipe: dict[str, Any]
+    model: _OrganEntry
+    accepted: tuple[str, ...]
+    limits: Limits
+
+
+@attrs.frozen
 class _Manifest:
     name: str
     recipe: dict[str, Any]
@@ -66,6 +75,7 @@ class _Manifest:
     combinations: dict[str, _CombinationEntry]
     router: _OrganEntry | None
     names: tuple[dict[str, str], ...] = ()
+    subjects: _SubjectsEntry | None = None
 
 
 def check_saveable(recipe: Recipe) -> None:
@@ -95,15 +105,22 @@ def write_model(model: "Model", file: BinaryIO, *, bundle: bool = False) -> None
 
     recipe = replace_components(model.recipe, export)
     table, states[_FILES] = recorded(recipe.table(), recipe, bundle)
-    entries = [(registry.entry(component), component.version) for component in components_in(recipe)]
+    components, subjects = list(components_in(recipe)), None
+    if model.subjects:
+        chain = replace_components(model.subjects.model.featurizer.chain, export)
+        entry = _store(model.subjects.model, "subjects", states)
+        subjects = _SubjectsEntry(
+            chain.table(registry), entry, model.subjects.accepted, model.subjects.limits
+        )
+        components += components_in(chain)
+    entries = [(registry.entry(component), component.version) for component in components]
     for organs, combination in model.combinations.items():
         states[f"combinations/{'+'.join(organs)}/fusion"] = combination.state
         states[f"combinations/{'+'.join(organs)}/classifier"] = (
             combination.joint.state if combination.joint else {}
         )
     states.update({f"{_EXTRAS}{name}": state for name, state in model.extras.items()})
-    if model.photo_digests is not None:
-        states["photos"] = {"digests": model.photo_digests}
+    states["photos"] = attrs.asdict(model.photos) if model.photos else {}
     manifest = _Manifest(
         name=recipe.name,
         recipe=table,
@@ -120,6 +137,7 @@ def write_model(model: "Model", file: BinaryIO, *, bundle: bool = False) -> None
         },
         router=_store(model.router, "router", states) if model.router else None,
         names=tuple(map(dict, model.taxa.own)),
+        subjects=subjects,
     )
     write_container(file, attrs.asdict(manifest), states)
 
@@ -132,19 +150,33 @@ def _store(organ: OrganModel, path: str, states: dict[str, State]) -> _OrganEntr
     states[f"{path}/fusion"] = featurizer.fusion
     states[f"{path}/classifier"] = organ.classifier.state
     states[f"{path}/unknown"] = organ.novelty
+    states.update({f"{path}/growth/{name}": state for name, state in organ.growth.items()})
     lengths = {name: branch.length for name, branch in featurizer.branches.items()}
     return _OrganEntry(organ.species, lengths, organ.classifier.calibration, organ.novel_photos_vote)
 
 
-def read_model(file: BinaryIO, name: str, registry: Registry) -> dict[str, Any]:
-    """The fields of a `Model`."""
+def read_model(
+    file: BinaryIO, name: str, registry: Registry, adapt: Callable[[Component], Component] = lambda each: each
+) -> dict[str, Any]:
+    """The fields of a `Model`. `adapt` may change each component before it looks for its weights."""
     table, states = read_container(file, name)
     try:
         manifest = cattrs.Converter(detailed_validation=False).structure(table, _Manifest)
         for needed in manifest.components:
             _require(needed, name, registry)
         found = located(manifest.recipe, states.get(_FILES, {}), name, (Path(name).parent, Path()))
-        recipe = _restored(parse_recipe(found, manifest.name, registry), manifest.bundled, states)
+        bundled = iter(manifest.bundled)
+        recipe = _restored(
+            replace_components(parse_recipe(found, manifest.name, registry), adapt), bundled, states
+        )
+        subjects = None
+        if entry := manifest.subjects:
+            chain = _restored(parse_recipe(entry.recipe, "subjects", registry), bundled, states).chains[
+                ANY_ORGAN
+            ]
+            subjects = SubjectModel(
+                _organ_model(chain, entry.model, "subjects", states), entry.accepted, entry.limits
+            )
         models = {
             key: _organ_model(chain, manifest.experts[key], f"experts/{key}", states)
             for key, chain in recipe.chains.items()
@@ -159,8 +191,9 @@ def read_model(file: BinaryIO, name: str, registry: Registry) -> dict[str, Any]:
             if recipe.router and manifest.router
             else None
         )
-        if len(models) > 1 and (router is None or set(router.species) != set(models)):
+        if len(models) > 1 and not (set(models) <= set(router.species) if router else subjects):
             raise ValueError("the router does not match the organs")
+        photos = LearnedPhotos(**states["photos"]) if "photos" in states else None
     except RecipeError as error:
         raise ModelError(
             f"{name} is damaged, or was saved with newer components than these. {error}"
@@ -169,16 +202,16 @@ def read_model(file: BinaryIO, name: str, registry: Registry) -> dict[str, Any]:
         raise
     except Exception as error:
         raise damaged(name, error) from error
-    extras = {path.removeprefix(_EXTRAS): state for path, state in states.items() if path.startswith(_EXTRAS)}
     return {
         "recipe": recipe,
         "organs": models,
         "combinations": joined,
         "router": router,
         "trained_on": manifest.trained_on,
-        "extras": extras,
+        "extras": _under(_EXTRAS, states),
         "taxa": Taxa(manifest.names),
-        "photo_digests": states.get("photos", {}).get("digests"),
+        "subjects": subjects,
+        "photos": photos,
     }
 
 
@@ -205,9 +238,8 @@ def _require(needed: _Needed, name: str, registry: Registry) -> None:
         )
 
 
-def _restored(recipe: Recipe, bundled: Iterable[str | None], states: Mapping[str, State]) -> Recipe:
+def _restored(recipe: Recipe, paths: Iterator[str | None], states: Mapping[str, State]) -> Recipe:
     check_saveable(recipe)
-    paths = iter(bundled)
 
     def restore(component: Component) -> Component:
         path = next(paths)
@@ -225,9 +257,12 @@ def _organ_model(chain: Chain, entry: _OrganEntry, path: str, states: Mapping[st
     classifier = CalibratedClassifier(
         chain.classifier, states.get(f"{path}/classifier", {}), len(entry.species), entry.calibration
     )
-    return OrganModel(
-        featurizer, classifier, states.get(f"{path}/unknown", {}), entry.species, entry.novel_photos_vote
-    )
+    novelty, growth = states.get(f"{path}/unknown", {}), _under(f"{path}/growth/", states)
+    return OrganModel(featurizer, classifier, novelty, entry.species, entry.novel_photos_vote, growth)
+
+
+def _under(prefix: str, states: Mapping[str, State]) -> dict[str, State]:
+    return {path.removeprefix(prefix): state for path, state in states.items() if path.startswith(prefix)}
 
 
 def _combination(

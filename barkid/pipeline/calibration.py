@@ -19,6 +19,8 @@ FEWEST_TO_CALIBRATE = 10
 
 _SMALLEST_PROBABILITY = 1e-6
 _ROWS_TO_GUESS_FROM = 16
+_MOST_ROWS_FOR_OPEN_SET = 5000
+_FEW_SPECIES, _SPECIES_REFITS = 10, 4
 
 
 @attrs.frozen
@@ -36,6 +38,9 @@ class Calibration:
     left_out: Literal["trees", "sources"] = "trees"
     open_set: OpenSet = attrs.field(factory=OpenSet)
 
+    def leaving_out(self, training: Labelled) -> "Calibration":
+        return attrs.evolve(self, left_out="trees" if training.sources is None else "sources")
+
     def tempered(self, scores: Array) -> Array:
         return np.asarray(scores, dtype=np.float64) / self.temperature
 
@@ -52,11 +57,18 @@ class CalibratedClassifier:
 
     @classmethod
     def fit(
-        cls, classifier: Classifier, training: Labelled, *, calibrated: bool, held_out: Array | None = None
+        cls,
+        classifier: Classifier,
+        training: Labelled,
+        *,
+        calibrated: bool,
+        held_out: Array | None = None,
+        species: tuple[str, ...] = (),
     ) -> tuple["CalibratedClassifier", Array]:
-        """Also gives its out-of-fold log-confidences, with NaN in rows that were never held out.
+        """Also gives its out-of-fold scores, with NaN in rows that were never held out.
 
         `held_out` stands in for the classifier's own out-of-fold scores, where its vectors have seen the labels.
+        Given the `species`, it also learns what a photo of any other looks like.
         """
         shape = (len(training.labels), training.species_count)
         scores = np.full(shape, np.nan, dtype=np.float32) if held_out is None else held_out
@@ -69,15 +81,36 @@ class CalibratedClassifier:
             else:
                 state = classifier.fit(training)
             fitted = cls(classifier, checked_state(state), training.species_count)
-        finite = np.isfinite(scores)
-        usable = finite[np.arange(shape[0]), training.labels] & (finite.sum(axis=1) > 1) & training.original
-        confidences = np.full(shape, np.nan, dtype=np.float32)
-        if usable.sum() >= FEWEST_TO_CALIBRATE:
-            calibration = calibrate(scores[usable], training.labels[usable])
-            confidences[usable] = calibration.log_confidences(scores[usable])
-        else:  # a guess: the temperature at which the usual lead makes for modest confidence
+        usable = scorable(scores, training.labels) & training.original
+        if usable.sum() < FEWEST_TO_CALIBRATE:
+            # A guess: the temperature at which the usual lead makes for modest confidence.
             calibration = Calibration(_usual_lead(fitted.scores(training.vectors[:_ROWS_TO_GUESS_FROM])))
-        return attrs.evolve(fitted, calibration=calibration), confidences
+            return attrs.evolve(fitted, calibration=calibration), np.full(shape, np.nan, dtype=np.float32)
+        calibration = calibrate(scores[usable], training.labels[usable])
+        fitted = attrs.evolve(fitted, calibration=calibration.leaving_out(training))
+        if species:
+            lacked = _without_each_species(classifier, training) if held_out is None else None
+            fitted = fitted.with_open_set(scores[usable], training.labels[usable], species, lacked)
+        return fitted, np.where(usable[:, None], scores, np.nan)
+
+    def with_open_set(
+        self,
+        scores: Array,
+        labels: Array,
+        species: tuple[str, ...],
+        lacked: tuple[Array, Array] | None = None,
+    ) -> "CalibratedClassifier":
+        """From out-of-fold scores. With its own species struck out, each row stands for one that is `lacked`."""
+        rows = slice(None, None, -(-len(labels) // _MOST_ROWS_FOR_OPEN_SET))
+        if len(species) < 3:
+            return self
+        if lacked is None:
+            struck = np.where(labels[rows, None] == np.arange(len(species)), -np.inf, scores[rows])
+            # The rest of a set of probabilities would give the gap away.
+            lacked = struck if self.classifier.scores == "margin" else log_softmax(struck), labels[rows]
+        tempered = self.calibration.tempered
+        open_set = OpenSet.fit(tempered(scores[rows]), tempered(lacked[0]), lacked[1], species)
+        return attrs.evolve(self, calibration=attrs.evolve(self.calibration, open_set=open_set))
 
     def scores(self, vectors: Array) -> Array:
         """The classifier's scores, on a scale on which they can be calibrated."""
@@ -92,6 +125,32 @@ class CalibratedClassifier:
 
     def log_confidences(self, vectors: Array) -> Array:
         return self.calibration.log_confidences(self.scores(vectors))
+
+
+def scorable(scores: Array, labels: Array) -> Array:
+    """The rows that were held out, of a fold that knew their species and another."""
+    finite = np.isfinite(scores)
+    return finite[np.arange(len(labels)), labels] & (finite.sum(axis=1) > 1)
+
+
+def _without_each_species(classifier: Classifier, training: Labelled) -> tuple[Array, Array] | None:
+    """Scores and labels of rows whose species was left out of the fit.
+
+    Only for a few species, each of which is scored by its difference from the rest: striking one out of the
+    scores would then make strangers look far easier to tell than they are.
+    """
+    if not 3 <= training.species_count <= _FEW_SPECIES:
+        return None
+    chosen = np.random.default_rng(training.seed).permutation(training.species_count)[:_SPECIES_REFITS]
+    scores = np.full((len(training.labels), training.species_count), -np.inf)
+    for label in chosen:
+        own = training.labels == label
+        others, columns = training.subset(np.flatnonzero(~own))
+        with blaming(classifier):
+            refitted = CalibratedClassifier(classifier, classifier.fit(others), len(columns))
+        scores[np.ix_(own, columns)] = refitted.scores(training.vectors[own])
+    rows = np.isin(training.labels, chosen) & training.original
+    return (scores[rows], training.labels[rows]) if rows.any() else None
 
 
 def _additive(classifier: Classifier, scores: Array) -> Array:
@@ -123,10 +182,15 @@ def calibrate(scores: Array, labels: Array) -> Calibration:
 
     middle = np.log(_usual_lead(scores))
     temperature = float(np.exp(minimize_scalar(loss, bounds=(middle - 9, middle + 9), method="bounded").x))
-    of_truth = np.sort(np.exp(log_softmax(scores / temperature)[rows, labels]))
-    may_miss = int((len(labels) + 1) * (1 - COVERAGE) + 1e-9)  # split conformal prediction
-    threshold = float(of_truth[may_miss - 1]) if may_miss else 0.0
+    threshold = shortlist_threshold(log_softmax(scores / temperature), labels)
     return Calibration(temperature, threshold, len(labels), float((scores.argmax(axis=1) == labels).mean()))
+
+
+def shortlist_threshold(logs: Array, labels: Array) -> float:
+    """By split conformal prediction, from out-of-fold log-confidences."""
+    of_truth = np.sort(np.exp(logs[np.arange(len(labels)), labels]))
+    may_miss = int((len(labels) + 1) * (1 - COVERAGE) + 1e-9)
+    return float(of_truth[may_miss - 1]) if may_miss else 0.0
 
 
 def _usual_lead(scores: Array) -> float:

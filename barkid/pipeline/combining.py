@@ -1,7 +1,7 @@
 """Join what several organs of one tree say."""
 
 from collections.abc import Mapping, Sequence
-from itertools import islice, product
+from itertools import combinations, islice, product
 
 import attrs
 import numpy as np
@@ -74,7 +74,16 @@ def _columns(some: Sequence[str], species: Sequence[str]) -> Array:
     return np.array([column[name] for name in some], dtype=int)
 
 
-def fit_combination(recipe: Recipe, fitted: Mapping[str, FittedOrgan]) -> Combination:
+def fit_combinations(recipe: Recipe, fitted: Mapping[str, FittedOrgan]) -> dict[tuple[str, ...], Combination]:
+    """One for every set of two or more organs."""
+    return {
+        keys: _fit_combination(recipe, {key: fitted[key] for key in keys})
+        for count in range(2, len(fitted) + 1)
+        for keys in combinations(fitted, count)
+    }
+
+
+def _fit_combination(recipe: Recipe, fitted: Mapping[str, FittedOrgan]) -> Combination:
     fusion, seed = recipe.fusion, next(iter(fitted.values())).training.seed
     assert fusion
     species = tuple(sorted({name for each in fitted.values() for name in each.model.species}))
@@ -94,7 +103,7 @@ def _fit_on_scores(
 ) -> Combination:
     parts = {}
     for (organ, each), rows in zip(fitted.items(), pairs.rows, strict=True):
-        logs = each.held_out[rows]
+        logs = each.model.classifier.calibration.log_confidences(each.held_out[rows])
         least = np.where(np.isfinite(logs), logs, 0).min(axis=1, keepdims=True)
         parts[organ] = align(np.maximum(logs, least), each.model.species, blank.species)
     state = fit_fusion(blank.fusion, parts, pairs.labels)

@@ -12,7 +12,7 @@ from barkid.pipeline.checked import fit_fusion, join
 from barkid.pipeline.grouped import TrainingRows
 from barkid.pipeline.lookalikes import with_lookalikes_joined
 from barkid.pipeline.photo import LoadedPhoto
-from barkid.recipes.recipe import Chain
+from barkid.recipes.recipe import Chain, View
 from barkid.runtime.context import RunContext
 
 Parts = Mapping[str, Array]
@@ -55,8 +55,10 @@ class Featurizer:
         features = Features(featurizer.join(parts), parts, *flags.T)
         return featurizer, features, Refitter(featurizer, rows, described, context)
 
-    def transform(self, photos: Sequence[Photo | LoadedPhoto], context: RunContext) -> Features:
-        described, flags = describe_all(self.branches, photos, [None] * len(photos), context)
+    def transform(
+        self, photos: Sequence[Photo | LoadedPhoto], context: RunContext, views: Sequence[View | None] = ()
+    ) -> Features:
+        described, flags = describe_all(self.branches, photos, views or [None] * len(photos), context)
         parts = {name: each.encode_vectors(described[name]) for name, each in self.branches.items()}
         return Features(self.join(parts), parts, *flags.T)
 

@@ -14,6 +14,7 @@ from barkid.data.records import Photo
 from barkid.errors import PhotoError
 from barkid.photos.likeness import Fingerprint
 from barkid.pipeline.photo import LoadedPhoto
+from barkid.pipeline.sources import by_source
 from barkid.recipes.recipe import Training, View
 from barkid.runtime.cache import cache_key
 from barkid.runtime.context import Digests, RunContext
@@ -38,21 +39,35 @@ class GroupedPhotos:
 
 @attrs.frozen(eq=False)
 class TrainingRows:
-    """Each row is a photo or an augmented view of it. `labels` are numbers among `species`."""
+    """Each row is a photo or an augmented view of it. `labels` are numbers among `species`.
+
+    `original`, `weights` and `sources` are as `Labelled` has them.
+    """
 
     photos: Sequence[Photo]
     views: Sequence[View | None]
     labels: Array
     trees: Array
+    original: Array
+    weights: Array
+    sources: Array | None
     species: tuple[str, ...]
     seed: int
     pool: Pool
 
     @classmethod
     def of(
-        cls, grouped: GroupedPhotos, settings: Training, context: RunContext, names: Sequence[str] = ()
+        cls,
+        grouped: GroupedPhotos,
+        settings: Training,
+        context: RunContext,
+        names: Sequence[str] = (),
+        borrowed: int = 0,
     ) -> "TrainingRows":
-        """Balanced and augmented as the recipe says. The classes are `names`, or else the photos' species."""
+        """Balanced and augmented as the recipe says. The last `borrowed` photos are of other organs.
+
+        The classes are `names`, or else the photos' species.
+        """
         names = names or [str(photo.species) for photo in grouped.photos]
         numbers = {name: number for number, name in enumerate(sorted(set(names)))}
         labels, kept = np.array([numbers[name] for name in names]), np.arange(len(names))
@@ -62,31 +77,47 @@ class TrainingRows:
             kept = np.sort(
                 np.concatenate([shuffled[labels[shuffled] == each][:most] for each in numbers.values()])
             )
-        views = [None, *dict.fromkeys(settings.augment)]
-        part = grouped.take(rows := np.repeat(kept, len(views)))
-        return cls(
+        part, labels = grouped.take(kept), labels[kept]
+        has_id = np.array([bool(photo.tree) for photo in part.photos])
+        _, collections = np.unique([photo.collection or "" for photo in part.photos], return_inverse=True)
+        own = kept < len(names) - borrowed
+        trees, weights, sources = by_source(labels, part.groups, has_id, collections, own)
+        plain = cls(
             part.photos,
-            views * len(kept),
-            labels[rows],
-            part.groups,
+            [None] * len(kept),
+            labels,
+            trees,
+            own,
+            weights,
+            sources,
             tuple(numbers),
             context.seed,
             context.pool,
         )
-
-    @property
-    def original(self) -> Array:
-        return np.array([view is None for view in self.views], dtype=bool)
+        views = [None, *dict.fromkeys(settings.augment)]
+        rows = plain.take(np.repeat(np.arange(len(kept)), len(views)))
+        unchanged = np.arange(len(rows.labels)) % len(views) == 0
+        return attrs.evolve(rows, views=views * len(kept), original=rows.original & unchanged)
 
     def take(self, rows: Array) -> "TrainingRows":
         """These rows, with their species renumbered from 0."""
         kept, labels = np.unique(self.labels[rows], return_inverse=True)
-        photos, views = [self.photos[row] for row in rows], [self.views[row] for row in rows]
-        species = tuple(self.species[label] for label in kept)
-        return TrainingRows(photos, views, labels, self.trees[rows], species, self.seed, self.pool)
+        return attrs.evolve(
+            self,
+            photos=[self.photos[row] for row in rows],
+            views=[self.views[row] for row in rows],
+            labels=labels,
+            trees=self.trees[rows],
+            original=self.original[rows],
+            weights=self.weights[rows],
+            sources=None if self.sources is None else self.sources[rows],
+            species=tuple(self.species[label] for label in kept),
+        )
 
     def labelled(self, vectors: Array) -> Labelled:
-        return Labelled(vectors, self.labels, self.trees, self.original, self.seed, self.pool)
+        return Labelled(
+            vectors, self.labels, self.trees, self.original, self.seed, self.pool, self.weights, self.sources
+        )
 
     def key(self) -> str:
         """Within a run, equal only for the same rows."""
@@ -112,6 +143,17 @@ def _read(photo: LoadedPhoto) -> tuple[Fingerprint | PhotoError, Digests | None]
         return copy.copy(error), None  # without the traceback, which holds on to the file's bytes
 
 
+def unreadable_notes(errors: Sequence[PhotoError], total: int, skip: bool) -> list[str]:
+    """Raises one error for them all, unless they are to be skipped and some photo is left."""
+    count, listed = (
+        f"{len(errors)} of {total} photos cannot be read",
+        "".join(f"\n  {each}" for each in errors),
+    )
+    if errors and not (skip and len(errors) < total):
+        raise PhotoError(f"{count}:{listed}\nReplace or remove them, or pass --skip-unreadable.")
+    return [f"{count}, and are left out:{listed}"] * bool(errors)
+
+
 def read_and_group(
     photos: Sequence[Photo], context: RunContext, *, skip_unreadable: bool = False
 ) -> GroupedPhotos:
@@ -121,13 +163,11 @@ def read_and_group(
         for photo, found in zip(photos, outcomes, strict=True)
         if isinstance(found, Fingerprint)
     ]
-    failures = "".join(f"\n  {outcome}" for outcome in outcomes if isinstance(outcome, PhotoError))
-    count = f"{len(photos) - len(readable)} of {len(photos)} photos cannot be read"
-    if failures and not (skip_unreadable and readable):
-        raise PhotoError(f"{count}:{failures}\nReplace or remove them, or pass --skip-unreadable.")
+    skipped = unreadable_notes(
+        [each for each in outcomes if isinstance(each, PhotoError)], len(photos), skip_unreadable
+    )
     kept = tuple(photo for photo, _ in readable)
     groups = group_photos(kept, [found for _, found in readable])
-    skipped = (f"{count}, and are left out:{failures}",) if failures else ()
     return GroupedPhotos(kept, groups.numbers, (*skipped, *groups.notes))
 
 

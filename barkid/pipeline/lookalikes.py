@@ -18,15 +18,18 @@ _MOST_TO_CLUSTER = 2000
 
 
 def with_lookalikes_joined(rows: TrainingRows, parts: Sequence[Array]) -> TrainingRows:
-    """By each branch's vectors. No group is split, and one with a tree id or one of several sources stays as it is."""
-    several_sources = len({photo.collection for photo in rows.photos}) > 1
-    has_id = np.array([bool(photo.tree or (several_sources and photo.collection)) for photo in rows.photos])
+    """By each branch's vectors. Where whole sources are left out, there is no need."""
+    has_id = np.array([bool(photo.tree) or rows.sources is not None for photo in rows.photos])
+    whole = np.array([view is None for view in rows.views])
     # Species, because a router's labels are organs.
     _, species = np.unique([str(photo.species) for photo in rows.photos], return_inverse=True)
-    return attrs.evolve(rows, trees=_joined(parts, species, rows.trees, has_id, rows.original))
+    return attrs.evolve(rows, trees=join_lookalikes(parts, species, rows.trees, has_id, whole))
 
 
-def _joined(parts: Sequence[Array], labels: Array, groups: Array, has_id: Array, original: Array) -> Array:
+def join_lookalikes(
+    parts: Sequence[Array], labels: Array, groups: Array, has_id: Array, original: Array
+) -> Array:
+    """Each row's new group. None is split, and one with an id stays as it is."""
     names, first_row, group_of_row = np.unique(groups, return_index=True, return_inverse=True)
     loose = np.bincount(group_of_row, has_id) == 0
     if not loose.any():
@@ -48,10 +51,10 @@ def _joined(parts: Sequence[Array], labels: Array, groups: Array, has_id: Array,
 def _looks(parts: Sequence[Array], groups: Array) -> Array:
     """The direction of each group's mean vector, in which every branch counts the same."""
     from scipy.sparse import csr_array
-    from sklearn.preprocessing import normalize
 
     summing = csr_array((np.ones(len(groups), np.float32), (groups, np.arange(len(groups)))))
-    return np.hstack([normalize(summing @ part) for part in parts])
+    sums = [summing @ part for part in parts]
+    return np.hstack([each / np.maximum(np.linalg.norm(each, axis=1, keepdims=True), 1e-30) for each in sums])
 
 
 def _clusters(looks: Array, count: int) -> Array:

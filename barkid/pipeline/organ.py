@@ -1,5 +1,6 @@
 """A fitted chain: what names the species in one organ's photos."""
 
+from collections.abc import Mapping
 from functools import partial
 
 import attrs
@@ -27,18 +28,22 @@ class OrganModel:
     novelty: State
     species: tuple[str, ...]
     novel_photos_vote: bool = False
+    growth: Mapping[str, State] = attrs.field(factory=dict)  # see `barkid.pipeline.growth`
 
     def predict(self, features: Features) -> tuple[Array, Array, Array]:
         """Each row's log-confidences, the log-odds that its species is known, and whether it is novel."""
         calibration = self.classifier.calibration
         tempered = calibration.tempered(self.classifier.scores(features.vectors))
-        novelty = novelty_scores(self.featurizer.chain.unknown, features.parts, self.novelty)
+        unknown = self.featurizer.chain.unknown
+        novelty = (
+            novelty_scores(unknown, features.parts, self.novelty) if unknown else np.zeros(len(tempered))
+        )
         return log_softmax(tempered), calibration.open_set.log_odds(tempered), novelty > 1
 
 
 @attrs.frozen(eq=False)
 class FittedOrgan:
-    """A model with what it made of its training rows, for joining it to other organs' models."""
+    """A model with its training rows and their out-of-fold scores, for joining it to other organs' models."""
 
     model: OrganModel
     training: Labelled
@@ -55,14 +60,14 @@ def fit_organ(chain: Chain, rows: TrainingRows, context: RunContext, *, calibrat
     training, empty_masks = rows.labelled(features.vectors), int(features.empty_mask[rows.original].sum())
     novelty: State = {}
     held_out = None
-    if calibrated:
+    if calibrated and chain.unknown:
         originals = np.flatnonzero(rows.original)
         novelty = fit_novelty(chain.unknown, features.parts, refitter.parts, originals, rows.trees, rows.seed)
     if calibrated and chain.supervised:
         held_out = training.held_out(partial(_fold_scores, chain, rows, refitter), _SUPERVISED_FOLDS)
     del features, refitter  # each is as large as the vectors that the classifier is about to work on
     classifier, held_out = CalibratedClassifier.fit(
-        chain.classifier, training, calibrated=calibrated, held_out=held_out
+        chain.classifier, training, calibrated=calibrated, held_out=held_out, species=rows.species
     )
     return FittedOrgan(
         OrganModel(featurizer, classifier, novelty, rows.species), training, held_out, empty_masks

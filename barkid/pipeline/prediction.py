@@ -11,7 +11,10 @@ from barkid.errors import BarkidError, PhotoError
 from barkid.pipeline.featurizer import Features
 from barkid.pipeline.organ import OrganModel
 from barkid.pipeline.routing import organ_of
+from barkid.pipeline.wording import photo_of
 from barkid.recipes.recipe import ANY_ORGAN
+
+_EMPTY_MASK = "The mask came out empty, so the whole photo was used."
 
 
 @attrs.frozen
@@ -21,6 +24,15 @@ class Doubt:
     code: str
     reason: str
     votes: bool = False  # beside better photos of its tree
+
+
+@attrs.frozen
+class Subject:
+    """What a photo is taken to be of, before any species is thought of."""
+
+    organ: str | None
+    doubt: Doubt | None = None
+    notes: tuple[str, ...] = ()
 
 
 @attrs.frozen(eq=False, kw_only=True)
@@ -68,6 +80,7 @@ def predictions(
     model: OrganModel,
     key: str,
     photos: Sequence[Photo],
+    subjects: Sequence[Subject],
     features: Features,
     known: Sequence[str],
     vectors: bool,
@@ -75,13 +88,13 @@ def predictions(
     """`known` are the organs of the whole model. `vectors` are kept only where organs' features are joined."""
     logs, log_odds, novel = model.predict(features)
     organ = next(iter(known), None) if key == ANY_ORGAN else organ_of(key)
-    for row, photo in enumerate(photos):
-        doubt = None
+    for row, (photo, subject) in enumerate(zip(photos, subjects, strict=True)):
+        doubt = subject.doubt
         if features.blank[row]:
             doubt = Doubt("blank", "The photo is blank.")
-        elif known and photo.organ not in (None, *known):
-            reason = f"The model knows {' and '.join(known)}, and this photo is of {photo.organ}."
-            doubt = Doubt("organ_lacked", reason)
+        elif known and subject.organ not in (None, *known) and not doubt:
+            reason = f"The model knows {' and '.join(known)}, and this photo is of {subject.organ}."
+            doubt = Doubt("organ_lacked", f"{reason} Photograph {photo_of(known)}.")
         elif novel[row]:
             reason = (
                 f"The photo is unlike the {f'{organ} ' if organ else ''}photos that the model learned from."
@@ -90,11 +103,11 @@ def predictions(
         yield PhotoPrediction(
             photo=photo.name,
             tree=photo.tree,
-            organ=photo.organ or organ,
+            organ=subject.organ or organ,
             key=key,
             logs=logs[row],
             known=float(log_odds[row]),
             vector=np.array(features.vectors[row]) if vectors else None,
             doubt=doubt,
-            notes=("The mask came out empty, so the whole photo was used.",) * bool(features.empty_mask[row]),
+            notes=(*subject.notes, *[_EMPTY_MASK] * bool(features.empty_mask[row])),
         )

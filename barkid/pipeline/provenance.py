@@ -14,6 +14,15 @@ from barkid.recipes.recipe import ANY_ORGAN, Recipe
 
 
 @attrs.frozen
+class Growth:
+    """What was added to a model, and dropped from it, since it was first trained."""
+
+    photos_of_species: dict[str, int]
+    trees: int
+    dropped: tuple[str, ...]
+
+
+@attrs.frozen
 class Provenance:
     """In numbers alone. `organs` is empty where the data named none.
 
@@ -27,15 +36,26 @@ class Provenance:
     organs: tuple[str, ...]
     photos_of_species: dict[str, int]
     without_id: int = 0
+    sources: int = 0
+    growth: Growth | None = None
 
     @classmethod
     def of(cls, recipe: Recipe, used: GroupedPhotos, seed: int, groups: Array) -> "Provenance":
-        organs = {photo.organ for photo in used.photos if photo.organ}
-        organs |= {organ_of(key) for key in recipe.chains if key != ANY_ORGAN}
+        organs = set(map(organ_of, recipe.chains))
+        if ANY_ORGAN in organs:
+            organs = {photo.organ for photo in used.photos if photo.organ}
+        sources = len({photo.collection for photo in used.photos if photo.collection})
         counts = dict(sorted(Counter(str(photo.species) for photo in used.photos).items()))
         trees, without_id = len(np.unique(groups)), sum(not photo.tree for photo in used.photos)
         return cls(
-            version("barkid"), seed, len(used.photos), trees, tuple(sorted(organs)), counts, without_id
+            version("barkid"),
+            seed,
+            len(used.photos),
+            trees,
+            tuple(sorted(organs)),
+            counts,
+            without_id,
+            sources,
         )
 
 
@@ -44,6 +64,21 @@ def short_digests(digests: Iterable[str]) -> Array:
     return np.array([int(digest[:16], 16) for digest in digests], dtype=np.uint64)
 
 
-def is_among(digest: str, ordered: Array) -> bool:
-    short = short_digests([digest])
-    return bool(np.searchsorted(ordered, short, "left") < np.searchsorted(ordered, short, "right"))
+@attrs.frozen(eq=False)
+class LearnedPhotos:
+    """The short digests of the training photos, in order, and each one's number among the model's species."""
+
+    digests: Array
+    labels: Array
+
+    @classmethod
+    def of(cls, digests: Array, labels: Array) -> "LearnedPhotos":
+        digests, first = np.unique(digests, return_index=True)
+        return cls(digests, labels[first].astype(np.int32))
+
+    def label_of(self, digest: str) -> int | None:
+        at = int(np.searchsorted(self.digests, short := short_digests([digest]))[0])
+        return int(self.labels[at]) if (self.digests[at : at + 1] == short).any() else None
+
+    def __contains__(self, digest: str) -> bool:
+        return self.label_of(digest) is not None

@@ -1,4 +1,4 @@
-"""Which recipe suits a data set, and which of a recipe's chains suits a photo."""
+"""Which of a recipe's chains suits a photo."""
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -6,11 +6,6 @@ from collections.abc import Iterable, Sequence
 from barkid.data.records import Photo
 from barkid.errors import DataError
 from barkid.recipes.recipe import ANY_ORGAN, Recipe
-
-
-def default_recipe(photos: Sequence[Photo]) -> str:
-    organs = {photo.organ for photo in photos if photo.organ} or {"bark"}
-    return organs.pop() if len(organs) == 1 and organs <= {"bark", "leaf", "flower"} else "tree"
 
 
 def organ_of(key: str) -> str:
@@ -46,7 +41,7 @@ def assign_chains(recipe: Recipe, photos: Sequence[Photo]) -> tuple[dict[str, li
                 )
             for key in keys:
                 rows.setdefault(key, []).append(at)
-    taken = {at for members in rows.values() for at in members}
+    taken = {at for key in rows for at in (*rows[key], *borrowed_rows(recipe, key, photos))}
     left = Counter(photo.organ for at, photo in enumerate(photos) if at not in taken)
     notes = [
         f"The recipe {recipe.name} leaves out the {count} {organ} photos." for organ, count in left.items()
@@ -57,6 +52,12 @@ def assign_chains(recipe: Recipe, photos: Sequence[Photo]) -> tuple[dict[str, li
     if None in declared and len(declared) > 1:
         notes.append(f"Photos with no organ are taken as {next(filter(None, declared))}, like the rest.")
     return {key: rows[key] for key in recipe.chains if key in rows}, notes
+
+
+def borrowed_rows(recipe: Recipe, key: str, photos: Sequence[Photo]) -> list[int]:
+    """The rows of other organs that a chain also learns from."""
+    lenders = set(recipe.chains[key].training.borrow) - {organ_of(key)} if key != ANY_ORGAN else set()
+    return [at for at, photo in enumerate(photos) if photo.organ in lenders]
 
 
 def _sole_organ(recipe: Recipe, photos: Sequence[Photo]) -> str | None:

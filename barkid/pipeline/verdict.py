@@ -39,24 +39,23 @@ class OpenSet:
     @classmethod
     def fit(cls, known: Array, lacked: Array, labels: Array, species: tuple[str, ...]) -> "OpenSet":
         """From tempered out-of-fold scores, and those of rows whose own species, `labels`, is struck out."""
-        from sklearn.linear_model import LogisticRegression
+        from scipy.optimize import minimize
 
         signs = np.vstack([_signs(known), _signs(lacked)])
-        is_known = np.arange(len(signs)) < len(known)
-        weights = len(known) * np.where(
-            is_known, (1 - _SHARE_LACKED) / len(known), _SHARE_LACKED / len(lacked)
-        )
         mean, spread = signs.mean(axis=0), signs.std(axis=0) + 1e-9
-        # With one rival fewer, a lacked species can look the surer. That says nothing of real photos.
-        usable = np.ones(len(mean), dtype=bool)
-        while True:
-            fitted = LogisticRegression().fit((signs - mean) / spread * usable, is_known, weights)
-            if (slopes := fitted.coef_[0] / spread).min() >= 0:
-                break
-            usable &= slopes > 0
+        sides = np.repeat([1, -1], [len(known), len(lacked)])
+        weights = np.where(sides > 0, 1 - _SHARE_LACKED, _SHARE_LACKED * len(known) / len(lacked))
+        rows = np.column_stack([np.ones(len(signs)), (signs - mean) / spread]) * sides[:, None]
+
+        def loss(terms: Array) -> float:
+            return float(weights @ np.logaddexp(0, -rows @ terms) + terms[1:] @ terms[1:] / 2)
+
+        # A logistic regression in which a better score or a surer answer never counts against a photo.
+        terms = minimize(loss, np.zeros(3), bounds=[(None, None), (0, None), (0, None)]).x
+        slopes = terms[1:] / spread
         confidences = np.exp(lacked - np.logaddexp.reduce(lacked, axis=1, keepdims=True))
         worth = [_worth(confidences, labels, groups) for _, groups in ranks_of(species, Taxa())[1:]]
-        return cls(*map(float, [fitted.intercept_[0] - slopes @ mean, *slopes, *worth]))
+        return cls(*map(float, [terms[0] - slopes @ mean, *slopes, *worth]))
 
     def log_odds(self, tempered: Array) -> Array:
         """For each row, that its species is among the model's."""

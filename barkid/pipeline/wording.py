@@ -15,6 +15,7 @@ _PHOTO_OF = {
     "fruit": "a fruit",
     "branch": "a branch",
     "entire": "the whole tree",
+    "garden-flower": "a flower",
 }
 _RIVAL = 0.2
 """A second species is named if it has this share of the first one's confidence."""

@@ -25,10 +25,11 @@ _CHAIN_KEYS = [
     "fusion",
     "classifier",
     "unknown",
+    "subjects",
     *_FRAMING_KEYS,
     *_TRAINING_KEYS,
 ]
-_TREE_KEYS = ["about", "extends", "organs", "fusion", "classifier", "router"]
+_TREE_KEYS = ["about", "extends", "organs", "fusion", "classifier", "router", "subjects"]
 _GROUPS = [*ORGANS, *(f"{organ}-{background}" for organ in ORGANS for background in BACKGROUNDS)]
 
 
@@ -103,13 +104,15 @@ def parse_recipe(table: Mapping[str, Any], name: str, registry: Registry) -> Rec
     about = table.get("about", "")
     if not isinstance(about, str):
         builder.complain("about", "expected text.")
+    if not isinstance(subjects := table.get("subjects", True), bool):
+        builder.complain("subjects", "expected true or false.")
     parts = (
         _tree(builder, table) if "organs" in table else {"chains": {ANY_ORGAN: _chain(builder, table, "")}}
     )
     if builder.problems:
         lines = "\n".join(f"  {problem}" for problem in dict.fromkeys(builder.problems))
         raise RecipeError(f"The recipe {name} is wrong:\n{lines}")
-    return Recipe(name=name, about=about, registry=registry, **parts)
+    return Recipe(name=name, about=about, subjects=subjects, registry=registry, **parts)
 
 
 def _present(builder: Builder, value: Any, path: str, keys: list[str] | None = None) -> dict[str, Any]:
@@ -129,8 +132,6 @@ def _tree(builder: Builder, value: Any) -> dict[str, Any]:
         classifier = builder.component(Classifier, table.get("classifier"), "classifier")
     elif fusion and "classifier" in table:
         builder.complain("classifier", "only a fusion of features needs one here. Set classifier = false.")
-    if "router" not in table and len(organs) > 1:
-        builder.complain("router", "name the recipe that tells the organs apart.")
     router = _chain(builder, table["router"], "router") if "router" in table else None
     return {"chains": chains, "fusion": fusion, "classifier": classifier, "router": router}
 
@@ -152,11 +153,11 @@ def _chain(builder: Builder, value: Any, path: str) -> Chain | None:
         )
     classifier = builder.component(Classifier, table.get("classifier"), join(path, "classifier"))
     training = builder.build(Training, {key: table[key] for key in _TRAINING_KEYS if key in table}, path)
-    unknown = builder.build(Unknown, table.get("unknown", {}), join(path, "unknown"))
+    unknown = builder.build(Unknown, table["unknown"], join(path, "unknown")) if "unknown" in table else None
     for name in unknown.features if unknown else ():
         if name not in branches:
             builder.complain(join(path, "unknown.features"), f"no branch {name!r}. {suggest(name, branches)}")
-    if len(builder.problems) > before or not (fusion and classifier and training and unknown):
+    if len(builder.problems) > before or not (fusion and classifier and training):
         return None
     features = {name: branch for name, branch in branches.items() if branch}
     return Chain(features=features, fusion=fusion, classifier=classifier, unknown=unknown, training=training)

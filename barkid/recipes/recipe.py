@@ -17,6 +17,7 @@ T = TypeVar("T")
 ANY_ORGAN = "any"
 """The key of the only chain of a recipe that does not tell organs apart."""
 
+Organ = Literal["bark", "leaf", "flower", "fruit", "branch", "entire"]
 View = Literal["mirror", "flip", "turn-90", "turn-180", "turn-270", "zoom", "top", "bottom", "left", "right"]
 
 
@@ -60,7 +61,8 @@ class Unknown:
 class Training:
     """Which photos a chain learns from."""
 
-    organ: Literal["bark", "leaf", "flower", "fruit", "branch", "entire"] | None = None
+    organ: Organ | None = None
+    borrow: tuple[Organ, ...] = ()
     augment: tuple[View, ...] = ()
     balance: bool | int = False
 
@@ -76,7 +78,7 @@ class Chain:
     features: dict[str, Branch]
     fusion: Fusion
     classifier: Classifier
-    unknown: Unknown
+    unknown: Unknown | None
     training: Training
 
     @property
@@ -104,18 +106,27 @@ class Recipe:
     fusion: Fusion | None = None
     classifier: Classifier | None = None
     router: Chain | None = None
+    subjects: bool = True
     registry: Registry = attrs.field(eq=False, repr=False)
 
     def table(self) -> dict[str, Any]:
         """The recipe as its TOML would parse, with every default filled in and nothing left to extend."""
+        common = {"about": self.about, **({} if self.subjects else {"subjects": False})}
         if ANY_ORGAN in self.chains:
-            return {"about": self.about, **self.chains[ANY_ORGAN].table(self.registry)}
+            return {**common, **self.chains[ANY_ORGAN].table(self.registry)}
         return {
-            "about": self.about,
+            **common,
             **as_table({"fusion": self.fusion, "classifier": self.classifier}, self.registry),
             "organs": {organ: chain.table(self.registry) for organ, chain in self.chains.items()},
-            **({"router": self.router.table(self.registry)} if self.router else {}),
+            "router": self.router.table(self.registry) if self.router else False,
         }
+
+    @property
+    def batch_size(self) -> int:
+        """The most photos that any descriptor would like at once."""
+        return max(
+            each.descriptor.batch_size for chain in self.chains.values() for each in chain.features.values()
+        )
 
     def narrowed(self, keys: Iterable[str]) -> "Recipe":
         """With these chains alone, so that it needs nothing for organs that it will never see."""

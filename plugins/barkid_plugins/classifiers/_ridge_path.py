@@ -15,7 +15,7 @@ _SHRINKAGE = 0.05
 
 @attrs.frozen(eq=False)
 class Targets:
-    """Each row's species, and its weight. The weights add up to the number of rows, and are even in a tree."""
+    """Each row's species, and its weight. The weights add up to the number of rows."""
 
     labels: Array
     weights: Array
@@ -72,7 +72,7 @@ class RidgePath:
         """
         rows = np.concatenate(trees)
         coordinates, wanted = self.coordinates(rows), self.targets.centred(rows)
-        of_intercept = self.targets.weights[rows, None] / len(self.targets.labels)
+        of_intercept = self.targets.roots[rows] / np.float32(np.sqrt(len(self.targets.labels)))
         sizes = np.array([len(tree) for tree in trees])
         starts = np.cumsum(sizes) - sizes
         # Trees of one size are solved as one stack.
@@ -85,7 +85,7 @@ class RidgePath:
             scores = np.empty_like(wanted)
             for stack in stacks:
                 own = damped[stack]
-                kept = np.eye(stack.shape[1]) - own @ own.mT - of_intercept[stack]
+                kept = np.eye(stack.shape[1]) - own @ own.mT - of_intercept[stack] @ of_intercept[stack].mT
                 fitted = (wanted[stack] - np.linalg.solve(kept, residuals[stack])) / self.targets.roots[
                     rows[stack]
                 ]

@@ -5,6 +5,8 @@ from attrs.validators import ge, le
 from barkid import Array, Classifier, Labelled, State
 from barkid_plugins.classifiers._ridge_path import row_blocks
 
+_LONGEST_TO_GROW = 2048
+
 
 @attrs.frozen(kw_only=True)
 class Lda(Classifier):
@@ -12,7 +14,8 @@ class Lda(Classifier):
 
     This is linear discriminant analysis, scored by angle instead of distance. A species with one tree has
     the same chance as one with many, which suits a pretrained network's features. It keeps a weight for each
-    feature and species, however many photos it learned from.
+    feature and species, however many photos it learned from. With up to 2,048 features it also keeps the means
+    and the scatter, so that a model can be grown.
 
     Args:
         shrinkage: added to the scatter within species in every direction, as a multiple of one row's share
@@ -27,34 +30,94 @@ class Lda(Classifier):
     between_trees: float = attrs.field(default=3.0, validator=[ge(0), le(100)])
 
     def fit(self, training: Labelled) -> State:
+        return self._solved(self._statistics(training, _nothing(training)))
+
+    def fit_with_held_out(self, training: Labelled) -> tuple[State, Array]:
+        def refit_and_score(rows: Array, scored: Array) -> Array:
+            return self.score(training.vectors[scored], self.fit(training.subset(rows)[0]))
+
+        # Sources are few and large, so that leaving out several at once would understate the model.
+        return self.fit(training), training.held_out(refit_and_score, 5 if training.sources is None else 20)
+
+    def summarize(self, training: Labelled) -> State:
+        if training.vectors.shape[1] > _LONGEST_TO_GROW:
+            return {}
+        found = self._statistics(training, _nothing(training))
+        # A triangle with the same scatter as all the offsets. Rounding it cannot make that scatter negative.
+        factor = np.linalg.qr(found["offsets"], mode="r")
+        unit = np.float32(np.abs(factor).max() or 1)
+        return {**found, "offsets": (factor / unit).astype(np.float16), "unit": np.array(unit)}
+
+    def grow(self, summary: State, former: Array, added: Labelled) -> State:
+        kept = former >= 0
+        earlier = {
+            **summary,
+            "means": summary["means"][former] * kept[:, None],
+            "totals": summary["totals"][former] * kept,
+            "offsets": summary["offsets"].astype(np.float32) * summary["unit"],
+        }
+        return self._solved(self._statistics(added, earlier))
+
+    def score(self, vectors: Array, state: State) -> Array:
+        return (np.asarray(vectors, dtype=np.float32) - state["centre"]) @ state["weights"]
+
+    def _statistics(self, training: Labelled, earlier: State) -> State:
+        """Each species' mean and total weight, the rows' offsets from those means, their count and their centre."""
         vectors, labels = np.asarray(training.vectors, dtype=np.float32), training.labels
-        _, trees = np.unique(training.trees * training.species_count + labels, return_inverse=True)
+        _, trees = np.unique(np.column_stack([training.trees, labels]), axis=0, return_inverse=True)
+        sizes = np.bincount(trees)
         # Photos of one tree are alike, so many of them count for less than as many trees.
-        means = _means(vectors, labels, np.bincount(trees)[trees] ** -0.5)
-        offsets = vectors - means[labels]
-        of_trees = (self.between_trees - 1) * _means(offsets, trees, np.ones(len(trees)))
-        for rows in row_blocks(len(offsets)):
-            offsets[rows] += of_trees[trees[rows]]
-        centre = vectors.mean(axis=0, dtype=np.float64).astype(np.float32)
-        means -= centre
-        spread = np.einsum("ij,ij->", offsets, offsets, dtype=np.float64) / len(offsets)
+        weights = training.weights * sizes[trees] ** -0.5
+        totals = earlier["totals"] + np.bincount(labels, weights, len(earlier["totals"]))
+        means = earlier["means"] * (earlier["totals"] / totals)[:, None].astype(np.float32)
+        means += _sums(vectors, labels, weights / totals[labels], len(totals))
+        offsets = np.empty((len(labels) + len(earlier["offsets"]), vectors.shape[1]), dtype=np.float32)
+        own, offsets[len(labels) :] = offsets[: len(labels)], earlier["offsets"]
+        np.subtract(vectors, means[labels], out=own)
+        of_trees = (self.between_trees - 1) * _sums(own, trees, 1 / sizes[trees], len(sizes))
+        for rows in row_blocks(len(own)):
+            own[rows] = (own[rows] + of_trees[trees[rows]]) * np.sqrt(training.weights[rows, None])
+        count = earlier["count"] + training.weights.sum(dtype=np.float64)
+        centre = (
+            earlier["count"] * earlier["centre"] + _sums(vectors, 0 * labels, training.weights, 1)[0]
+        ) / count
+        return {
+            "means": means,
+            "totals": totals,
+            "offsets": offsets,
+            "count": np.array(count),
+            "centre": centre.astype(np.float32),
+        }
+
+    def _solved(self, statistics: State) -> State:
+        means, offsets = statistics["means"] - statistics["centre"], statistics["offsets"]
+        spread = np.einsum("ij,ij->", offsets, offsets, dtype=np.float64) / statistics["count"]
         # With one photo a species there is no scatter, and the means give the scale.
         floor = 1e-4 * np.square(means, dtype=np.float64).sum(axis=1).mean()
         scale = np.float32(np.sqrt(self.shrinkage * max(spread, floor)) or 1)
         offsets /= scale
         weights = _whitened(means.T / scale, offsets)
         lengths = np.sqrt(np.maximum(np.einsum("ij,ji->j", weights, means / scale), 1e-12))
-        return {"centre": centre, "weights": weights / lengths / scale}
-
-    def score(self, vectors: Array, state: State) -> Array:
-        return (np.asarray(vectors, dtype=np.float32) - state["centre"]) @ state["weights"]
+        return {"centre": statistics["centre"], "weights": weights / lengths / scale}
 
 
-def _means(vectors: Array, groups: Array, weights: Array) -> Array:
+def _nothing(training: Labelled) -> State:
+    """The statistics of no rows."""
+    means = np.zeros((training.species_count, training.vectors.shape[1]), dtype=np.float32)
+    return {
+        "means": means,
+        "totals": np.zeros(len(means)),
+        "offsets": means[:0],
+        "count": np.array(0.0),
+        "centre": means[0],
+    }
+
+
+def _sums(vectors: Array, groups: Array, weights: Array, count: int) -> Array:
     from scipy.sparse import csr_array
 
-    shares = (weights / np.bincount(groups, weights)[groups]).astype(np.float32)
-    return csr_array((shares, (groups, np.arange(len(groups))))) @ vectors
+    places = groups, np.arange(len(groups))
+    return csr_array((weights.astype(np.float32), places), shape=(count, len(groups))) @ vectors
 
 
 def _whitened(columns: Array, offsets: Array) -> Array:

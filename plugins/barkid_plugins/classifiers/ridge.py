@@ -16,7 +16,7 @@ _MOST_TUNING_ROWS = 6000
 class Ridge(Classifier):
     """Least squares onto one column a species, with the penalty that best ranks trees left out of the fit.
 
-    Leaving out each tree in turn has a closed form, so tuning and calibration cost about one fit. Past
+    Leaving out each tree or source in turn has a closed form, so tuning and calibration cost about one fit. Past
     6,000 rows, a random sample of the trees is left out.
 
     Args:
@@ -63,7 +63,7 @@ class Ridge(Classifier):
     def fit_with_held_out(self, training: Labelled) -> tuple[State, Array]:
         vectors, labels = np.asarray(training.vectors, dtype=np.float32), training.labels
         self.check_rows(len(labels))
-        targets = Targets(labels, self._row_weights(training.trees))
+        targets = Targets(labels, self._row_weights(training))
         mean = targets.mean(vectors)
         if self.kernel == "linear":
             coefficients, offsets, held_out = self._tune(
@@ -92,9 +92,9 @@ class Ridge(Classifier):
         kernels = (_rbf(vectors[rows] - state["mean"], state) for rows in row_blocks(len(vectors)))
         return np.concatenate([kernel @ state["coefficients"] for kernel in kernels]) + state["offsets"]
 
-    def _row_weights(self, trees: Array) -> Array:
-        _, tree, sizes = np.unique(trees, return_inverse=True, return_counts=True)
-        weights = sizes[tree].astype(np.float32) ** -self.balance_trees
+    def _row_weights(self, training: Labelled) -> Array:
+        _, tree, sizes = np.unique(training.trees, return_inverse=True, return_counts=True)
+        weights = training.weights * sizes[tree].astype(np.float32) ** -self.balance_trees
         return weights / weights.mean()
 
     def _tune(self, path: RidgePath, training: Labelled) -> tuple[Array, Array, Array]:
@@ -124,14 +124,14 @@ class Ridge(Classifier):
 
 
 def _trees_to_leave_out(training: Labelled) -> tuple[list[Array], Array]:
-    """The rows of each such tree, and for each of those rows which species the other trees have."""
-    order = np.argsort(training.trees, kind="stable")
-    trees = np.split(order, np.flatnonzero(np.diff(training.trees[order])) + 1)
+    """The rows of each such tree or source, and for each of those rows which species the others have."""
+    order = np.argsort(training.groups, kind="stable")
+    trees = np.split(order, np.flatnonzero(np.diff(training.groups[order])) + 1)
     sizes = np.bincount(training.labels)
     chosen, known, room = [], [], _MOST_TUNING_ROWS
     for at in np.random.default_rng(training.seed).permutation(len(trees)):
         rows = trees[at]
-        if len(rows) > room:
+        if len(rows) > room or training.groups[rows[0]] < 0:
             continue
         elsewhere = sizes > np.bincount(training.labels[rows], minlength=len(sizes))
         if elsewhere.sum() > 1 and (elsewhere[training.labels[rows]] & training.original[rows]).any():

@@ -77,6 +77,7 @@ class OnnxNetwork:
         )
         self._outputs = [output.name for output in self._session.get_outputs()]
         self.depth = len(self._outputs)
+        self._shares_passes, self._last = bool(stated), threading.local()
         on_gpu = self._session.get_providers()[0] in _GPUS
         self._turn: AbstractContextManager[Any] = threading.Lock() if on_gpu else nullcontext()
 
@@ -85,9 +86,19 @@ class OnnxNetwork:
 
     def forward(self, pixels: Array, layers: Collection[int]) -> list[dict[int, Array]]:
         photo = np.ascontiguousarray(pixels if self._channels_last else pixels.transpose(0, 3, 1, 2))
-        with self._turn:
-            outputs = self._session.run([self._outputs[layer - 1] for layer in layers], {self._input: photo})
-        return [{layer: self._state(output) for layer, output in zip(layers, outputs, strict=True)}]
+        # barkid's own graphs give all layers for the price of one, so descriptors of one photo share a pass.
+        wanted = range(1, self.depth + 1) if self._shares_passes else tuple(layers)
+        before, outputs = getattr(self._last, "run", (None, {}))
+        if not (self._shares_passes and np.array_equal(photo, before)):
+            self._last.run = None, {}
+            with self._turn:
+                found = self._session.run(
+                    [self._outputs[layer - 1] for layer in wanted], {self._input: photo}
+                )
+            outputs = dict(zip(wanted, found, strict=True))
+            if self._shares_passes:
+                self._last.run = photo, outputs
+        return [{layer: self._state(outputs[layer]) for layer in layers}]
 
     def _state(self, output: Any) -> Array:
         state = np.asarray(output, np.float32)
