@@ -14,10 +14,10 @@ from pathlib import Path
 import attrs
 import build
 import numpy as np
-import photos
 from PIL import Image
 
 import barkid
+import photos
 from barkid.pipeline.grouped import read_and_group
 from barkid.pipeline.subjects import CLOSE_UPS, Limits, SubjectModel
 from barkid.recipes.catalogue import catalogue
@@ -38,11 +38,15 @@ def subject_folds(data, name, context):
     recipe = barkid.load_recipe(build.recipe(name)).pinned()
     grouped = read_and_group(photos.subjects(data, large=name.endswith("large")), context)
     sources = sorted({photo.collection for photo in photos.field(data)})
-    strangers = sorted({photo.tree for photo in grouped.photos if photo.species in ("other", "garden-flower")})
+    strangers = sorted(
+        {photo.tree for photo in grouped.photos if photo.species in ("other", "garden-flower")}
+    )
     for number, source in enumerate(sources):
         left = {source, *strangers[number :: len(sources)]}
         fitted = fit_model(recipe, without(grouped, lambda photo, left=left: photo.tree in left), context)
-        model = SubjectModel(fitted.organs["any"], CLOSE_UPS, Limits(**catalogue()["subjects"][name]["limits"]))
+        model = SubjectModel(
+            fitted.organs["any"], CLOSE_UPS, Limits(**catalogue()["subjects"][name]["limits"])
+        )
         yield source, model, [photo for photo in grouped.photos if photo.tree in left]
 
 
@@ -113,7 +117,9 @@ def main():
             if of_trees:
                 rest = without(grouped, lambda photo, source=source: photo.collection == source)
                 model = attrs.evolve(fit_model(recipe, rest, context), subjects=subjects)
-                judge_species(model, [each for each in field if each.collection == source], context, of_species)
+                judge_species(
+                    model, [each for each in field if each.collection == source], context, of_species
+                )
     for tally in filter(None, (of_subjects, of_species)):
         show(tally)
 
