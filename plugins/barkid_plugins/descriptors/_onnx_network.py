@@ -39,6 +39,8 @@ def open_session(graph: bytes | Path, *, gpu: bool = False) -> Any:
     options.log_severity_level = _FATAL_ONLY
     options.enable_mem_pattern = False  # it would keep a plan for each shape of photo
     options.add_session_config_entry("session.load_model_format", "ONNX")
+    # Without VNNI, x86 would clip 8-bit sums at 16 bits, and the features would be three times as far off.
+    options.add_session_config_entry("session.x64quantprecision", "1")
     gpus = [name for name in _GPUS if gpu and name in onnxruntime.get_available_providers()]
     return onnxruntime.InferenceSession(graph, options, [*gpus, "CPUExecutionProvider"], enable_fallback=0)
 
