@@ -8,7 +8,7 @@ import barkid
 import toys
 from barkid.pipeline.combining import align
 from barkid.pipeline.pairing import pair_within_species
-from barkid.pipeline.routing import default_recipe
+from barkid.subjects import default_recipe
 
 # Bark cannot tell a from b, and leaves cannot tell b from c. Only bark knows d.
 BARK = {"a": (150, 60, 60), "b": (150, 60, 60), "c": (110, 40, 20), "d": (190, 40, 20)}
