@@ -30,9 +30,12 @@ def hostile_evaluation():
 
 
 def of_many_species(count):
-    """Made-up answers, three a species: one is taken for the next species, but all of 97's for 98."""
+    """Made-up answers, three a species: one is taken for the next species, but all of 97's for 98.
+
+    The photos are noise, which is the hardest to compress.
+    """
     names = [f"Species {number:04}" for number in range(count)]
-    predictions = []
+    predictions, noise = [], np.random.default_rng(0).integers(256, size=(160, 160, 3), dtype=np.uint8)
     for number, name in enumerate(names):
         for tree in range(3):
             wrong = tree == 0 or number == 97
@@ -40,10 +43,24 @@ def of_many_species(count):
             result = barkid.Result(
                 photos=(), status="ok", candidates=tuple(map(barkid.Candidate, order, (0.6, 0.4)))
             )
-            photo = barkid.Photo(np.zeros((8, 8), np.uint8), f"{name}/{tree}", species=name)
+            photo = barkid.Photo(noise, f"{name}/{tree}", species=name)
             predictions.append(Prediction(photo, len(predictions), 1 + wrong, True, result))
     small = evaluate(toys.photos(toys.BARKS))
     score = attrs.evolve(
-        small.results[0], predictions=tuple(predictions), per_photo=measure(predictions, calibrated=True)
+        small.results[0],
+        predictions=tuple(predictions),
+        per_photo=measure(predictions, calibrated=True),
+        training_trees=dict.fromkeys(names, 3),
     )
     return attrs.evolve(small, results=(score,), trees=dict.fromkeys(names, 3))
+
+
+def report(evaluation, folder, **options):
+    barkid.write_report(evaluation, folder / "report.html", **options)
+    return folder / "report.html"
+
+
+def rows(page, table):
+    """The text of each cell of a table's body."""
+    cells = "rows => rows.map(row => [...row.cells].map(cell => cell.textContent.trim()))"
+    return page.locator(f"#{table} tbody tr").evaluate_all(cells)

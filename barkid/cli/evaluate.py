@@ -1,8 +1,9 @@
+import operator
 import shlex
 import tempfile
 from collections.abc import Callable
 from contextlib import ExitStack
-from functools import partial
+from functools import partial, reduce
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -14,6 +15,7 @@ from barkid.cli._options import (
     data_options,
     force_option,
     format_option,
+    lang_option,
     protocol_options,
     recipe_option,
     set_each_option,
@@ -60,6 +62,7 @@ class _Remembering(click.Command):
 @click.option("--thumbnails/--no-thumbnails", default=True, help="Show the confused photos in the report.")
 @click.option("--predictions", type=PATH, metavar="FILE", help="Write every answer to a .csv or .xlsx file.")
 @click.option("--figures", type=PATH, metavar="FOLDER", help="Write the charts as PDF and SVG.")
+@lang_option
 @force_option
 @data_options
 @work_options
@@ -76,6 +79,7 @@ def evaluate(
     thumbnails: bool,
     predictions: Path | None,
     figures: Path | None,
+    lang: str | None,
     layout: "Layout",
     work: dict[str, Any],
 ) -> None:
@@ -100,8 +104,12 @@ def evaluate(
             claim(file, _FIGURE, dataset.photos)
         savers.append(partial(_save_figures, figures))
     if report:
+        from barkid.taxa.languages import language
+        from barkid.taxa.lookup import Taxa
+
         call = click.get_current_context().meta["barkid.call"]
-        write = partial(barkid.write_report, photos=thumbnails, command=call)
+        taxa = reduce(operator.or_, (barkid.load(model).taxa for model in models), Taxa())
+        write = partial(barkid.write_report, photos=thumbnails, command=call, lang=language(lang, taxa))
         savers.append(partial(_save, claim(report, _REPORT, dataset.photos), write))
     if predictions:
         from barkid.report.predictions import check_predictions

@@ -1,8 +1,9 @@
 """What an evaluation gives back."""
 
+import operator
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from functools import cached_property
+from functools import cached_property, reduce
 from itertools import combinations
 from typing import Any
 
@@ -120,6 +121,11 @@ class Evaluation:
             f"{score.name} ({place})" if names[score.name] > 1 else score.name
             for place, score in enumerate(self.results, 1)
         ]
+
+    @property
+    def taxa(self) -> Taxa:
+        """With the names that saved models bring."""
+        return reduce(operator.or_, (score.taxa for score in self.results))
 
     @cached_property
     def comparisons(self) -> tuple[Comparison, ...]:

@@ -2,7 +2,6 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import combinations
 from pathlib import Path
 from statistics import fmean
 
@@ -10,15 +9,13 @@ import attrs
 import numpy as np
 
 from barkid.contracts.features import Array
-from barkid.data.names import species_key
 from barkid.data.records import Photo
-from barkid.evaluation.comparing import Difference, difference
-from barkid.evaluation.metrics import Metrics, Prediction, reliability
+from barkid.evaluation.metrics import Prediction, reliability
 from barkid.evaluation.scores import Evaluation, Score
 
-_WHOLE_MATRIX = 105  # what a desktop screen holds
+_WHOLE_MATRIX = 105
 _PART_OF_MATRIX = 60
-_ALL_PAIRS = 4
+_PRINTED_MATRIX = 36  # what A4 or Letter holds in 7-point type
 
 
 @attrs.frozen(eq=False)
@@ -109,7 +106,7 @@ class Study:
     def surest_mistakes(self) -> list[Answer]:
         """The most confident first; one a tree, as its photos tend to fail alike."""
         of_tree: dict[int, Answer] = {}
-        for each in self._surest_first():
+        for each in self.surest_first():
             if not each.right:
                 of_tree.setdefault(each.prediction.group, each)
         return list(of_tree.values())
@@ -118,7 +115,7 @@ class Study:
         """The most confused first, counting both directions."""
         counts = Counter((each.truth, each.named) for each in self.answers if not each.right)
         photos: dict[tuple[str, str | None], Photo] = {}
-        for each in self._surest_first():
+        for each in self.surest_first():
             photos.setdefault((each.truth, each.named), each.prediction.photo)
             photos.setdefault((each.truth, None), each.prediction.photo)
 
@@ -131,13 +128,15 @@ class Study:
             pairs.setdefault(frozenset((truth, named)), (side(truth, named), side(named, truth)))
         return sorted(pairs.values(), key=lambda pair: -pair[0].mistaken - pair[1].mistaken)
 
-    def matrix(self) -> Matrix:
+    def matrix(self, *, on_paper: bool = False) -> Matrix:
         """In alphabetical order, which keeps a genus together. Of too many species, the most confused."""
         everyone = sorted({name for each in self.answers for name in (each.truth, each.named)})
         shown = everyone
-        if len(everyone) > _WHOLE_MATRIX:
+        if len(everyone) > (_PRINTED_MATRIX if on_paper else _WHOLE_MATRIX):
             confused = (side.species for pair in self.confused_pairs() for side in pair)
-            shown = list(dict.fromkeys([*confused, *everyone]))[:_PART_OF_MATRIX]
+            shown = list(dict.fromkeys([*confused, *everyone]))[
+                : _PRINTED_MATRIX if on_paper else _PART_OF_MATRIX
+            ]
         place = {name: at for at, name in enumerate(sorted(shown, key=str.casefold))}
         counts = np.zeros((len(place), len(place) + (len(place) < len(everyone))), int)
         for each in self.answers:
@@ -145,56 +144,29 @@ class Study:
                 counts[place[each.truth], place.get(each.named, -1)] += 1
         return Matrix(list(place), len(everyone), counts)
 
-    def _surest_first(self) -> list[Answer]:
+    def surest_first(self) -> list[Answer]:
         return sorted(self.answers, key=lambda each: -each.confidence)
 
 
-@attrs.frozen(eq=False)
-class Comparison:
-    first: Study
-    second: Study
-    difference: Difference | None
-
-
 def studies_of(evaluation: Evaluation) -> list[Study]:
-    names = Counter(score.name for score in evaluation.results)
-    studies = []
-    for number, score in enumerate(evaluation.results, 1):
-        label = f"{score.name} ({number})" if names[score.name] > 1 else score.name
-        studies.append(Study(number, label, score, _answers(score), evaluation.trees))
-    return studies
+    return [
+        Study(number, label, score, _answers(score), evaluation.trees)
+        for number, (label, score) in enumerate(zip(evaluation.labels, evaluation.results, strict=True), 1)
+    ]
 
 
 def _answers(score: Score) -> list[Answer]:
-    firsts = [each.result.candidates[0] for each in score.predictions]
-    # A saved model may spell a species otherwise than the data does.
-    of_key = {species_key(name): name for name in {str(each.photo.species) for each in score.predictions}}
-    spelled = {name: of_key.get(species_key(name), name) for name in {first.species for first in firsts}}
-    return [
-        Answer(each, str(each.photo.species), spelled[first.species], first.confidence)
-        for each, first in zip(score.predictions, firsts, strict=True)
-    ]
+    label_of = {own: label for label, own in score.known_as.items()}
+    answers = []
+    for each in score.predictions:
+        truth, first = str(each.photo.species), each.result.candidates[0]
+        named = truth if each.rank == 1 else label_of.get(first.species, first.species)
+        answers.append(Answer(each, truth, named, first.confidence))
+    return answers
 
 
 def best_first(studies: Sequence[Study]) -> list[Study]:
     return sorted(studies, key=lambda study: -study.score.per_photo.top1)
-
-
-def comparisons(studies: Sequence[Study], seed: int) -> list[Comparison]:
-    """Every two, the better first; or, of many, the best against each of the rest."""
-    pairs = list(combinations(best_first(studies), 2))
-    return [
-        Comparison(first, second, difference(first.score.predictions, second.score.predictions, seed))
-        for first, second in (pairs if len(studies) <= _ALL_PAIRS else pairs[: len(studies) - 1])
-    ]
-
-
-def levels(score: Score) -> Mapping[str, Metrics]:
-    """The figures per photo; per photo of each organ, where there are several; and per tree."""
-    found = {"photo": score.per_photo}
-    if len(score.per_organ) > 1:
-        found |= {f"{organ} photo": metrics for organ, metrics in score.per_organ.items()}
-    return found | ({"tree": score.per_tree} if score.per_tree else {})
 
 
 def useful_ranks(studies: Sequence[Study]) -> range:

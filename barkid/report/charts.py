@@ -20,10 +20,11 @@ from barkid.report.analysis import Study, useful_ranks
 Chart = Callable[[Figure], None]
 
 # Okabe and Ito's colours, which stay apart for the colour-blind. Markers repeat what they say.
-_COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000")
+_COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#7f7f7f")
 _MARKERS = "os^DvPX*"
 _DASHES = ("-", "--", ":", "-.")
 _INK, _FAINT = "#24292b", "#e4e4df"
+_ON_DARK = {_INK: "#e3e5e1", _FAINT: "#363c3d", "#ffffff": "none"}
 _COLUMN_INCHES, _PAGE_INCHES = 3.5, 7.2
 _LONGEST_LABEL = 36
 _COUNTS_UP_TO = 30
@@ -63,6 +64,13 @@ def render(chart: Chart, format_: Literal["pdf", "svg"]) -> bytes:
     return file.getvalue()
 
 
+def darkened(svg: bytes) -> bytes:
+    """A rendered chart, for a dark background."""
+    for light, dark in _ON_DARK.items():
+        svg = svg.replace(f": {light}".encode(), f": {dark}".encode())
+    return svg
+
+
 def colour_of(study: Study) -> str:
     return _COLOURS[(study.number - 1) % len(_COLOURS)]
 
@@ -100,23 +108,44 @@ def calibration(studies: Sequence[Study], figure: Figure) -> None:
     _legend(figure, studies)
 
 
+def learning(studies: Sequence[Study], figure: Figure) -> None:
+    axes = _percent_axes(figure, "Training trees a species, on average", "Top-1 (%), 95% interval")
+    for study in studies:
+        trees = [point.mean_trees for point in study.score.curve]
+        figures = 100 * np.array([(point.top1, *point.interval) for point in study.score.curve])
+        axes.fill_between(
+            trees, figures[:, 1], figures[:, 2], color=colour_of(study), alpha=0.15, linewidth=0
+        )
+        axes.plot(trees, figures[:, 0], **_look(study))
+    points = [point for study in studies for point in study.score.curve]
+    _count_trees(axes, 1 / 1.1, 1.1 * max(point.mean_trees for point in points))
+    axes.set_ylim(0, min(100, 110 * max(point.interval[1] for point in points)))
+    _legend(figure, studies)
+
+
 def species(study: Study, figure: Figure) -> None:
     tallies = study.tallies().values()
     axes = _percent_axes(figure, "Trees of the species", "Top-1 of the species (%)")
     trees, top1 = [each.trees for each in tallies], [100 * each.top1 for each in tallies]
     axes.scatter(trees, top1, 18, **_look(study), alpha=0.55, linewidths=0)
-    ticks = [step * 10**power for power in range(6) for step in (1, 2, 5)]
+    _count_trees(axes, min(trees) / 1.7, max(trees) * 1.7)
+    axes.set_title(_label(study.label))
+
+
+def _count_trees(axes: Axes, least: float, most: float) -> None:
+    steps = (1, 2, 3, 5) if most < 30 * least else (1, 2, 5)
+    ticks = [step * 10**power for power in range(6) for step in steps]
     axes.set_xscale("log")
     axes.set_xticks(ticks, map(str, ticks))
     axes.xaxis.set_minor_locator(NullLocator())
-    axes.set(xlim=(min(trees) / 1.7, max(trees) * 1.7), title=_label(study.label))
+    axes.set_xlim(least, most)
 
 
 def confusion(study: Study, figure: Figure) -> None:
     matrix = study.matrix()
     count = len(matrix.species)
-    side = float(np.clip(2.6 + 0.15 * count, _COLUMN_INCHES, max(_PAGE_INCHES, 1.8 + 0.078 * count)))
-    points = float(np.clip(0.8 * 72 * (side - 2) / count, 4.5, 8))
+    side = float(np.clip(2.6 + 0.15 * count, _COLUMN_INCHES, max(_PAGE_INCHES, 2.6 + 0.11 * count)))
+    points = float(np.clip(0.8 * 72 * (side - 2) / count, 7, 8))
     figure.set_size_inches(side, side - 0.5)
     axes = figure.subplots()
     shades = LinearSegmentedColormap.from_list("shares", ["white", _COLOURS[0], "#04263b"])

@@ -15,7 +15,7 @@ def figure_files(folder: Path) -> list[Path]:
     if folder.exists() and not folder.is_dir():
         raise OutputError(f"Cannot write figures into {folder}: it is a file. Name a folder.")
     check_output(folder / "accuracy.pdf" if folder.exists() else folder)
-    patterns = ("accuracy", "top-k", "calibration", "confusion-[0-9]*", "species-[0-9]*")
+    patterns = ("accuracy", "top-k", "calibration", "learning-curve", "confusion-[0-9]*", "species-[0-9]*")
     return [path for name in patterns for path in folder.glob(f"{name}.[ps][dv][fg]")]
 
 
@@ -30,6 +30,8 @@ def write_figures(evaluation: Evaluation, folder: StrPath) -> list[Path]:
     wanted = {"accuracy": partial(charts.accuracy, studies), "top-k": partial(charts.top_k, studies)}
     if calibrated := [study for study in studies if study.calibrated]:
         wanted["calibration"] = partial(charts.calibration, calibrated)
+    if curved := [study for study in studies if study.score.curve]:
+        wanted["learning-curve"] = partial(charts.learning, curved)
     for study in studies:
         wanted[f"confusion-{study.number}"] = partial(charts.confusion, study)
         wanted[f"species-{study.number}"] = partial(charts.species, study)

@@ -1,63 +1,78 @@
 """An evaluation as one HTML file, which has no script and loads nothing."""
 
-import base64
-import io
 import platform
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import cache, partial
 from importlib import metadata
+from pathlib import PurePosixPath
 from typing import Any
 
-import attrs
 import jinja2
-from PIL import Image as Pil
 
-from barkid.data.records import Photo
-from barkid.errors import PhotoError
+from barkid.data.tables import SHEET_SUFFIXES
+from barkid.evaluation.comparing import Difference
 from barkid.evaluation.scores import Evaluation
+from barkid.evaluation.tables import Table, percent
 from barkid.files import StrPath, check_output, replacing
-from barkid.photos.loader import decode, read_content
 from barkid.recipes.parameters import components_in
 from barkid.report import analysis, charts
 from barkid.report.analysis import Study
+from barkid.report.species import Roster
+from barkid.report.tables import Tables
+from barkid.report.thumbnails import Thumbnails, data_url
+from barkid.taxa.languages import language
+from barkid.taxa.lookup import common_key
 
-_THUMBNAIL_PIXELS = 320
-_THUMBNAIL_QUALITY = 72
+_ROOM_FOR_MISTAKES, _ROOM_FOR_CARDS = 2_000_000, 4_000_000
+_MANY_SPECIES = 200
+_SCREENFUL = 30
 _LIBRARIES = (
     *("numpy", "scipy", "scikit-learn", "numba", "opencv-contrib-python-headless", "pillow"),
     *("mahotas", "torch", "transformers"),
 )
 
 
-@attrs.frozen
-class _SpeciesRow:
-    """`top1` has a share for each recipe, or None where the recipe took no photo of the species."""
-
-    name: str
-    trees: int
-    photos: int
-    top1: Sequence[float | None]
-
-
-def write_report(evaluation: Evaluation, path: StrPath, *, photos: bool = True, command: str = "") -> None:
-    """Write the report to `path`. It has sizes and speeds if `evaluate` was given `costs=True`.
+def write_report(
+    evaluation: Evaluation, path: StrPath, *, photos: bool = True, command: str = "", lang: str = "en"
+) -> None:
+    """Write the report to `path`. It has sizes and speeds if `evaluate` was given `costs=True`, and says what
+    more trees would give if it was given `curve=True`.
 
     Args:
         photos: whether to show the confused photos. They are small copies of the pixels, with no metadata.
         command: how the evaluation was run, for the section on reproducing it.
+        lang: the language of common names.
     """
     check_output(path, analysis.photo_files(evaluation))
     studies = analysis.studies_of(evaluation)
+    ranked, taxa = analysis.best_first(studies), evaluation.taxa
+    lang, roster = language(lang, taxa), Roster.of(ranked[0])
+
+    @cache
+    def common_name(species: str) -> str | None:
+        common = taxa.common_name(species, lang)
+        return common if common and common_key(common) != common_key(species) else None
+
+    tables, many = Tables(evaluation, studies, common_name), len(roster.cards) > _MANY_SPECIES
     page = _environment().get_template("page.html")
     text = page.render(
+        title=", ".join(map(_short, evaluation.data)) or f"{len(evaluation.trees):,} species",
         evaluation=evaluation,
         studies=studies,
-        ranked=analysis.best_first(studies),
-        comparisons=analysis.comparisons(studies, evaluation.seed),
-        ranks=analysis.useful_ranks(studies),
-        species=_species_rows(studies),
-        thumbnail=cache(_thumbnail) if photos else None,
+        ranked=ranked,
+        best=ranked[0],
+        closest=_closest(evaluation, ranked),
+        tables=tables,
+        by_name=(by_name := tables.species()),
+        initials=_initials(by_name),
+        roster=roster,
+        listed=5 if many else 10,
+        anchors={name: f"species-{number}" for number, name in enumerate(sorted(roster.cards), 1)},
+        common_name=common_name,
+        lang=lang,
+        photos=Thumbnails(280, _ROOM_FOR_MISTAKES) if photos else None,
+        card_photos=Thumbnails(80 if many else 144, _ROOM_FOR_CARDS) if photos else None,
         command=command,
         versions=_versions(studies),
     )
@@ -75,43 +90,41 @@ def _environment() -> jinja2.Environment:
     )
     environment.globals |= {"charts": charts, "drawn": _drawn}
     environment.filters |= {
-        "levels": analysis.levels,
-        "percent": lambda share: "–" if share is None else f"{100 * share:.1f}",
-        "points": lambda share: f"{100 * share:+.1f}".replace("-", "−"),
+        "percent": lambda share: percent(share).text,
         "number": "{:,}".format,
         "counted": lambda count, noun: f"{count:,} {noun}{'s' * (count != 1)}",
+        "csv_url": lambda table: data_url("text/csv", table.to_csv().encode("utf-8-sig", "backslashreplace")),
     }
     return environment
 
 
-def _species_rows(studies: Sequence[Study]) -> list[_SpeciesRow]:
-    """Those with the most trees first."""
-    tallies = [study.tallies() for study in studies]
-    rows = []
-    for name in sorted({name for each in tallies for name in each}):
-        own = [each.get(name) for each in tallies]
-        fullest = max(filter(None, own), key=lambda tally: tally.photos)
-        top1 = [tally.top1 if tally else None for tally in own]
-        rows.append(_SpeciesRow(name, fullest.trees, fullest.photos, top1))
-    return sorted(rows, key=lambda row: -row.trees)
+def _short(dataset: str) -> str:
+    """A folder's name. A sheet is often just `manifest.csv`, so it keeps its folder."""
+    path = PurePosixPath(dataset)
+    return "/".join(path.parts[-2:]) if path.suffix.casefold() in SHEET_SUFFIXES else path.name or dataset
 
 
-def _drawn(chart: Callable[..., None], subject: Any) -> str:
-    return _data_url("image/svg+xml", charts.render(partial(chart, subject), "svg"))
+def _closest(evaluation: Evaluation, ranked: Sequence[Study]) -> Difference | None:
+    """The best's lead over the next."""
+    pair = tuple(study.label for study in ranked[:2])
+    for each in evaluation.comparisons:
+        if each.difference and pair in (each.recipes, each.recipes[::-1]):
+            return each.difference if each.recipes == pair else -each.difference
+    return None
 
 
-def _thumbnail(photo: Photo) -> str | None:
-    """Encoded afresh from the pixels, so that no EXIF, and so no GPS position, comes along."""
-    try:
-        pixels = decode(read_content(photo.source, photo.name), photo.name, _THUMBNAIL_PIXELS).pixels
-    except PhotoError:  # moved since it was scored, which should not cost the whole report
-        return None
-    Pil.fromarray(pixels).save(file := io.BytesIO(), "JPEG", quality=_THUMBNAIL_QUALITY)
-    return _data_url("image/jpeg", file.getvalue())
+def _initials(by_name: Table) -> dict[str, str]:
+    """An id for the first species of each letter, where there are too many to look through."""
+    first: dict[str, str] = {}
+    for row in by_name.cells()[1:] if len(by_name.rows) > _SCREENFUL else ():
+        first.setdefault(row[0].text[:1].casefold(), row[0].text)
+    return {name: f"initial-{number}" for number, name in enumerate(first.values(), 1)}
 
 
-def _data_url(media_type: str, content: bytes) -> str:
-    return f"data:{media_type};base64,{base64.b64encode(content).decode()}"
+def _drawn(chart: Callable[..., None], subject: Any) -> list[str]:
+    """For a light page and for a dark one."""
+    light = charts.render(partial(chart, subject), "svg")
+    return [data_url("image/svg+xml", svg) for svg in (light, charts.darkened(light))]
 
 
 def _versions(studies: Sequence[Study]) -> dict[str, str]:

@@ -132,3 +132,8 @@ def test_only_a_report_loads_its_libraries_and_it_prints_nothing(drawn, tmp_path
     """
     output = run_python(code, drawn, cwd=tmp_path)
     assert output[: len(output) // 2] * 2 == output
+
+
+def test_a_curve_has_a_figure(tmp_path):
+    barkid.write_figures(evaluate(toys.photos(toys.BARKS), curve=True, calibrate=False), tmp_path)
+    assert "Training trees a species" in (tmp_path / "learning-curve.svg").read_text("utf-8")

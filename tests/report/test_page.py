@@ -11,22 +11,11 @@ from sklearn.metrics import confusion_matrix, recall_score
 import barkid
 import toys
 from barkid.evaluation.comparing import difference
-from evaluations import CLOSE, HOSTILE, evaluate, hostile_evaluation, of_many_species
+from evaluations import CLOSE, HOSTILE, evaluate, hostile_evaluation, of_many_species, report, rows
 from support import cli
 
 pytest_plugins = ["browser"]
 one_width = pytest.mark.parametrize("tab", ["desktop"], indirect=True)
-
-
-def report(evaluation, folder, **options):
-    barkid.write_report(evaluation, folder / "report.html", **options)
-    return folder / "report.html"
-
-
-def rows(page, table):
-    """The text of each cell of a table's body."""
-    cells = "rows => rows.map(row => [...row.cells].map(cell => cell.textContent.trim()))"
-    return page.locator(f"#{table} tbody tr").evaluate_all(cells)
 
 
 def percent(share):
@@ -53,15 +42,15 @@ def test_the_figures_are_the_evaluations(tab, three):
     ):
         metrics = score.per_photo
         assert row[1:3] == [percent(metrics.top1), " – ".join(map(percent, metrics.interval))]
-        assert row[4:8] == [*map(percent, (metrics.top_k[2], metrics.top5, metrics.balanced)), "3"]
-        assert row[8:] == [
+        assert row[3:7] == [*map(percent, (metrics.top_k[2], metrics.top5, metrics.balanced)), "3"]
+        assert row[7:] == [
             f"{score.cost.model_bytes / 1000:.1f} kB",
             f"{1000 * score.cost.seconds_a_photo:.1f} ms",
         ]
         assert ranks[1:] == list(map(percent, metrics.top_k[: len(CLOSE)]))
-        assert trust[1:3] == [f"{metrics.calibration_error:.3f}", percent(metrics.shortlist_coverage)]
+        assert trust[2:4] == [f"{metrics.calibration_error:.3f}", percent(metrics.shortlist_coverage)]
     assert [row[0] for row in rows(page, "recipes")] == ["toy (1)", "toy-local", "toy (3)"]
-    assert rows(page, "levels")[1][:3] == ["tree", "42", percent(evaluation.results[0].per_tree.top1)]
+    assert rows(page, "levels")[1][1:4] == ["tree", "42", percent(evaluation.results[0].per_tree.top1)]
     assert "Seed7barkid" in "".join(page.locator("#versions").text_content().split())
     assert page.locator("#recipe-2").text_content() == evaluation.results[1].recipe.to_toml()
     assert page.locator("#leak").count() == 0
@@ -70,7 +59,7 @@ def test_the_figures_are_the_evaluations(tab, three):
 @one_width
 def test_it_tells_a_real_lead_from_noise(tab, three):
     evaluation, path = three
-    found = {row[0]: row[1:3] for row in rows(tab.open(path), "differences")}
+    found = {row[0]: [row[4], row[1]] for row in rows(tab.open(path), "differences")}
     lead = difference(evaluation.results[0].predictions, evaluation.results[2].predictions).lead
     assert found.pop("toy (1) over toy (3)") == ["More than noise", f"+{percent(lead)}"]
     assert found.pop("toy-local over toy (3)")[0] == "More than noise"
@@ -84,8 +73,9 @@ def test_species_and_mistakes_agree_with_scikit_learn(tab, three):
     truth = [each.photo.species for each in predictions]
     named = [each.result.candidates[0].species for each in predictions]
     recalls = recall_score(truth, named, average=None)
-    expected = [[name, "6", "12", percent(share)] for name, share in zip(CLOSE, recalls, strict=True)]
-    assert [row[:4] for row in rows(page, "by-species")] == expected
+    expected = [[name, percent(share), "6", "12"] for name, share in zip(CLOSE, recalls, strict=True)]
+    own = page.locator("#by-species thead th").all_text_contents().index("toy (1)")
+    assert [[row[0], row[own], *row[-2:]] for row in rows(page, "by-species")] == expected
     matrix = [[int(cell or 0) for cell in row[1:]] for row in rows(page, "matrix-1")]
     assert matrix == confusion_matrix(truth, named).tolist()
 
@@ -118,7 +108,7 @@ def test_names_stay_text(tab, tmp_path):
     assert not tab.scrolls_sideways()
     assert {row[0] for row in rows(page, "by-species")} >= set(HOSTILE)
     assert rows(page, "recipes")[0][0] == page.locator("#command").text_content() == HOSTILE[0]
-    assert page.title().startswith(HOSTILE[0])
+    assert HOSTILE[0] in page.title()
     assert HOSTILE[0] in page.locator("#notes").inner_text()
     assert page.locator(".surest code").first.inner_text().endswith(HOSTILE[0])
     assert page.locator("img").evaluate_all("all => all.every(img => img.naturalWidth)")
@@ -136,6 +126,7 @@ def test_a_leak_is_on_the_first_screen(tab, tmp_path):
     assert [len(row) for row in rows(page, "ranks")] == [3]
     assert page.locator("#calibration, #differences").count() == 0
     assert "%" not in page.locator(".surest").inner_text()
+    assert "too few trees" not in page.content()
 
 
 @pytest.mark.parametrize(
@@ -144,7 +135,7 @@ def test_a_leak_is_on_the_first_screen(tab, tmp_path):
     indirect=["tab"],
 )
 def test_many_species(tab, tmp_path, count, shown, columns):
-    path = report(of_many_species(count), tmp_path, photos=False)
+    path = report(of_many_species(count), tmp_path)
     page = tab.open(path)
     matrix = rows(page, "matrix-1")
     assert (len(rows(page, "by-species")), len(matrix), len(matrix[0]) - 1) == (count, shown, columns)
@@ -153,7 +144,9 @@ def test_many_species(tab, tmp_path, count, shown, columns):
     sizes = "all => all.map(name => parseFloat(getComputedStyle(name).fontSize))"
     assert min(page.locator("#matrix-1 th").evaluate_all(sizes)) > 9
     assert not tab.scrolls_sideways()
-    assert path.stat().st_size < 1_000_000
+    assert page.locator(".card").count() == count
+    assert page.locator(".card").first.locator("img").count() == 2
+    assert path.stat().st_size < 10_000_000
 
 
 @one_width
@@ -168,8 +161,8 @@ def test_organs_and_a_saved_model_that_spells_species_otherwise(tab, tmp_path):
     ]
     evaluation = barkid.evaluate(toys.data(test), models=[model], cache=False)
     page, (score,) = tab.open(report(evaluation, tmp_path)), evaluation.results
-    assert rows(page, "levels")[2][:3] == ["leaf photo", "84", percent(score.per_organ["leaf"].top1)]
-    assert rows(page, "clef")[-1][:3] == ["all", "168", f"{score.clef[-1].first:.3f}"]
+    assert rows(page, "levels")[2][1:4] == ["leaf photo", "84", percent(score.per_organ["leaf"].top1)]
+    assert rows(page, "clef")[-1][1:4] == ["all", "168", f"{score.clef[-1].first:.3f}"]
     assert [row[0] for row in rows(page, "matrix-1")] == [name.upper() for name in CLOSE]
 
 
@@ -180,10 +173,10 @@ def test_recipes_for_different_organs_are_not_ranked(tab, tmp_path):
     photos += toys.photos(toys.BARKS, organ="leaf", trees=1, seed=1, prefix="new", split="test")
     recipes = toys.recipe("toy", "organ=bark"), toys.recipe("toy", "organ=leaf")
     page = tab.open(report(evaluate(photos, *recipes), tmp_path))
-    assert rows(page, "differences")[0][1] == "No photo in common"
+    assert rows(page, "differences")[0][4] == "No photo in common"
     assert "best" not in page.locator("#summary").inner_text()
-    assert all(row[3:].count("–") == 1 for row in rows(page, "by-species"))
-    assert [row[1:3] for row in rows(page, "by-species")] == [["8", "4"]] * 7 + [["7", "2"]] * 3
+    assert all(row[1:3].count("–") == 1 for row in rows(page, "by-species"))
+    assert sorted(row[3:] for row in rows(page, "by-species")) == [["7", "2"]] * 3 + [["8", "4"]] * 7
 
 
 @one_width
@@ -208,6 +201,8 @@ def test_no_position_survives_from_a_tagged_photo(tab, tmp_path):
         *call,
         f"{tmp_path}/my report.html",
     ]
+    assert page.locator("h1").inner_text() == "data"
+    assert page.title().startswith("data · h30")
     sources = page.locator("img.photo").evaluate_all("all => all.map(img => img.src)")
     assert sources
     for content in (base64.b64decode(source.partition(",")[2]) for source in sources):
