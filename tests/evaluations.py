@@ -15,6 +15,7 @@ HOSTILE = (
     "=1+1",
     "_榉树" + "long" * 60,
 )
+_NOISE = np.random.default_rng(0).integers(256, size=(280, 280, 3), dtype=np.uint8)  # the hardest to compress
 
 
 def evaluate(photos, *recipes, **options):
@@ -30,12 +31,9 @@ def hostile_evaluation():
 
 
 def of_many_species(count):
-    """Made-up answers, three a species: one is taken for the next species, but all of 97's for 98.
-
-    The photos are noise, which is the hardest to compress.
-    """
+    """Made-up answers, three a species: one is taken for the next species, but all of 97's for 98."""
     names = [f"Species {number:04}" for number in range(count)]
-    predictions, noise = [], np.random.default_rng(0).integers(256, size=(160, 160, 3), dtype=np.uint8)
+    predictions = []
     for number, name in enumerate(names):
         for tree in range(3):
             wrong = tree == 0 or number == 97
@@ -43,8 +41,27 @@ def of_many_species(count):
             result = barkid.Result(
                 photos=(), status="ok", candidates=tuple(map(barkid.Candidate, order, (0.6, 0.4)))
             )
-            photo = barkid.Photo(noise, f"{name}/{tree}", species=name)
+            photo = barkid.Photo(_NOISE, f"{name}/{tree}", species=name)
             predictions.append(Prediction(photo, len(predictions), 1 + wrong, True, result))
+    return _answering(names, predictions)
+
+
+def of_a_flora(count=1000, answers=15):
+    """Three recipes that scatter their mistakes over all species, which fills every card."""
+    random = np.random.default_rng(0)
+    names = [f"Metasequoia glyptostroboides {number}" for number in range(count)]
+    photos = [barkid.Photo(_NOISE, f"{name}/{at}", species=name) for name in names for at in range(answers)]
+    predictions = []
+    for row, photo in enumerate(photos):
+        order = dict.fromkeys([names[random.integers(count)] if row % 3 else photo.species, photo.species])
+        candidates = tuple(map(barkid.Candidate, order, (0.6, 0.4)))
+        result = barkid.Result(photos=(), status="ok", candidates=candidates)
+        predictions.append(Prediction(photo, row // 5, len(order), True, result))
+    one = _answering(names, predictions)
+    return attrs.evolve(one, results=one.results * 3)
+
+
+def _answering(names, predictions):
     small = evaluate(toys.photos(toys.BARKS))
     score = attrs.evolve(
         small.results[0],

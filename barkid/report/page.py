@@ -24,7 +24,9 @@ from barkid.report.thumbnails import Thumbnails, data_url
 from barkid.taxa.languages import language
 from barkid.taxa.lookup import common_key
 
-_ROOM_FOR_MISTAKES, _ROOM_FOR_CARDS = 2_000_000, 4_000_000
+# Bytes of photos. The text of each card takes from the cards' room, so that 1,000 species stay under 10 MB.
+_ROOM_FOR_MISTAKES, _ROOM_FOR_CARDS, _LEAST_ROOM = 2_000_000, 4_000_000, 1_000_000
+_TEXT_OF_A_CARD = 2_000
 _MANY_SPECIES = 200
 _SCREENFUL = 30
 _LIBRARIES = (
@@ -55,6 +57,7 @@ def write_report(
         return common if common and common_key(common) != common_key(species) else None
 
     tables, many = Tables(evaluation, studies, common_name), len(roster.cards) > _MANY_SPECIES
+    room = max(_LEAST_ROOM, _ROOM_FOR_CARDS - _TEXT_OF_A_CARD * len(roster.cards))
     page = _environment().get_template("page.html")
     text = page.render(
         title=", ".join(map(_short, evaluation.data)) or f"{len(evaluation.trees):,} species",
@@ -72,7 +75,7 @@ def write_report(
         common_name=common_name,
         lang=lang,
         photos=Thumbnails(280, _ROOM_FOR_MISTAKES) if photos else None,
-        card_photos=Thumbnails(80 if many else 144, _ROOM_FOR_CARDS) if photos else None,
+        card_photos=Thumbnails(80 if many else 144, room) if photos else None,
         command=command,
         versions=_versions(studies),
     )

@@ -99,6 +99,14 @@ class Roster:
         untested = study.trees.keys() - answered
         return cls({card.name: card for card in cards}, confusions, sorted(untrained), sorted(untested))
 
+    def bands(self) -> dict[int, list[Card]]:
+        """The species with 1, 2 to 3, 4 to 7, … training trees, by the least of each band."""
+        bands: dict[int, list[Card]] = defaultdict(list)
+        for card in self.cards.values():
+            if card.training_trees:
+                bands[_next_doubling(card.training_trees) // 2].append(card)
+        return dict(sorted(bands.items()))
+
     def advice(self, study: Study) -> list[Advice]:
         """Where trees pay most: the species with the most to gain for each training tree that they have."""
         gains = {point.trees: point.gain for point in study.score.curve}
@@ -109,8 +117,12 @@ class Roster:
             return error / (card.training_trees or 1)
 
         wanting = sorted((card for card in self.cards.values() if card.taken_for), key=need, reverse=True)
-        aims = ((card, 2 ** (card.training_trees or 1).bit_length()) for card in wanting[:_MOST_ADVISED])
+        aims = ((card, _next_doubling(card.training_trees or 1)) for card in wanting[:_MOST_ADVISED])
         return [Advice(card, aim, gains.get(aim)) for card, aim in aims]
+
+
+def _next_doubling(trees: int) -> int:
+    return 1 << trees.bit_length()
 
 
 def _trees(answers: Sequence[Answer]) -> int:

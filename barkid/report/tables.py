@@ -1,6 +1,7 @@
 """The page's tables. Each is a plain grid, so that it can be copied, and saved as CSV."""
 
 from collections.abc import Callable, Mapping, Sequence
+from statistics import fmean
 
 import attrs
 from jinja2.filters import do_filesizeformat
@@ -152,21 +153,24 @@ class Tables:
         return Table("Every confusion", ["Species", "Taken for", "Answers", "Trees"], rows, names=2)
 
     def advice(self, advice: Sequence[Advice]) -> Table:
+        headings: list[Cell | str] = [_SPECIES, "Training trees", Cell("Right", ("Right", "Of"))]
+        if promising := any(each.gain for each in advice):
+            headings += ["Aim for", "Gain"]
         rows: list[Line] = []
         for each in advice:
             card = each.card
             right = Cell(f"{card.right} of {len(card.answers)}", (card.right, len(card.answers)))
             rows.append([self._named(card.name), card.training_trees or percent(None), right])
-            if any(other.gain for other in advice):
+            if promising:
                 rows[-1] += [each.aim, points(each.gain.difference.lead) if each.gain else percent(None)]
-        headings: list[Cell | str] = [
-            _SPECIES,
-            "Training trees",
-            Cell("Right", ("Right", "Of")),
-            "Aim for",
-            "Gain",
-        ]
-        return Table("Species to photograph next", headings[: len(rows[0]) if rows else 0], rows)
+        return Table("Species to photograph next", headings, rows)
+
+    def bands(self, roster: Roster) -> Table:
+        rows: list[Line] = []
+        for least, cards in roster.bands().items():
+            trees = f"{least} to {2 * least - 1}" if least > 1 else least
+            rows.append([trees, len(cards), percent(fmean(card.top1 for card in cards))])
+        return Table("Accuracy by training trees", ["Training trees", "Species", "Top-1"], rows)
 
     def gains(self, study: Study) -> Table:
         rows: list[Line] = [

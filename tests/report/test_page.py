@@ -11,7 +11,16 @@ from sklearn.metrics import confusion_matrix, recall_score
 import barkid
 import toys
 from barkid.evaluation.comparing import difference
-from evaluations import CLOSE, HOSTILE, evaluate, hostile_evaluation, of_many_species, report, rows
+from evaluations import (
+    CLOSE,
+    HOSTILE,
+    evaluate,
+    hostile_evaluation,
+    of_a_flora,
+    of_many_species,
+    report,
+    rows,
+)
 from support import cli
 
 pytest_plugins = ["browser"]
@@ -146,6 +155,11 @@ def test_many_species(tab, tmp_path, count, shown, columns):
     assert not tab.scrolls_sideways()
     assert page.locator(".card").count() == count
     assert page.locator(".card").first.locator("img").count() == 2
+
+
+def test_a_thousand_species_take_under_ten_megabytes(tmp_path):
+    path = report(of_a_flora(), tmp_path)
+    assert path.read_text("utf-8").count('<details class="card">') == 1000
     assert path.stat().st_size < 10_000_000
 
 

@@ -15,7 +15,7 @@ on_desktop = pytest.mark.parametrize("tab", ["desktop"], indirect=True)
 on_phone = pytest.mark.parametrize("tab", ["phone"], indirect=True)
 
 NAMES = ("Acer campestre", "Betula pendula", "Fagus sylvatica", "Quercus petraea", "Quercus robur")
-COLOURS = {name: (100 + 5 * number, 100, 100) for number, name in enumerate(NAMES)}
+COLOURS = {name: (red, 100, 100) for name, red in zip(NAMES, (100, 105, 115, 120, 110), strict=True)}
 OAK = "Quercus robur"
 
 
@@ -94,6 +94,7 @@ def test_the_worst_come_first_and_the_unscored_are_named(tab, wood):
         Counter(each.photo.species for each in wood[0].predictions if each.rank == 1).values()
     )
     assert "0 of 5 species were never named rightly" in page.locator("#tally").inner_text()
+    assert "Another 2 could not be scored" in page.locator("#tally").inner_text()
     assert page.locator("#untrained i").all_inner_texts() == ["Ulmus minor"]
     assert page.locator("#untested i").all_inner_texts() == ["Tilia cordata"]
 
@@ -105,6 +106,11 @@ def test_it_says_what_to_photograph_next(tab, wood):
     lead = f"{100 * gain.difference.lead:+.1f}".replace("-", "−")
     assert (first[0][: len(OAK)], first[1], first[3:]) == (OAK, "2", ["4", lead])
     assert {(row[1], row[4]) for row in rest} == {("8", "–")}
+    right = Counter(each.photo.species == OAK for each in wood[0].predictions if each.rank == 1)
+    assert rows(page, "bands") == [
+        ["2 to 3", "1", f"{100 * right[True] / 12:.1f}"],
+        ["8 to 15", "4", f"{100 * right[False] / 48:.1f}"],
+    ]
     assert rows(page, "gains")[1][:3] == ["2 to 4", "4", f"{100 * gain.before:.1f}"]
 
 
