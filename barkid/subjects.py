@@ -98,8 +98,13 @@ def recipe_for(organs: Iterable[str | None], names: Mapping[str, str]) -> str:
     return names["several"] if others else names.get(first, names["several"])
 
 
-def sorted_by_organ(recipe: Recipe, photos: Sequence[Photo], context: RunContext) -> Sequence[Photo]:
-    """For a recipe of several organs: with an organ for each photo that had none, less those that show none."""
+def sorted_by_organ(
+    recipe: Recipe, photos: Sequence[Photo], context: RunContext, *, keep_all: bool = False
+) -> Sequence[Photo]:
+    """For a recipe of several organs: with an organ for each photo that had none, less those that show none.
+
+    Photos that will be scored must `keep_all`, or the hardest would go.
+    """
     unsorted = [photo for photo in photos if not photo.organ]
     if ANY_ORGAN in recipe.chains or not unsorted:
         return photos
@@ -112,7 +117,7 @@ def sorted_by_organ(recipe: Recipe, photos: Sequence[Photo], context: RunContext
     for photo, row in zip(unsorted, _readable(subjects, unsorted, context), strict=True):
         if row is None:  # it is reported with the others that cannot be read
             told[photo] = attrs.evolve(photo, organ=organs[0])
-        elif (subject := subjects.judge(row, None, organs)).doubt:
+        elif (subject := subjects.judge(row, None, organs)).doubt and not keep_all:
             told[photo] = None
             useless[subject.doubt.code] += 1
         else:

@@ -21,7 +21,7 @@ from barkid.pipeline.routing import assign_chains, borrowed_rows, organ_of
 from barkid.pipeline.subjects import SubjectModel
 from barkid.recipes.catalogue import default
 from barkid.recipes.parameters import components_in
-from barkid.recipes.parsing import RecipeSource, load_recipe
+from barkid.recipes.parsing import RecipeSource, load_recipe, load_recipes
 from barkid.recipes.recipe import ANY_ORGAN, Chain, Recipe, Unknown
 from barkid.recipes.registry import default_registry
 from barkid.runtime.cache import MemoryCache, cache_key
@@ -213,6 +213,16 @@ def chosen_recipe(
     recipe = load_recipe(default_recipe(photos, context), overrides)
     tell([f"Using the recipe {recipe.name}."])
     return recipe
+
+
+def default_to_score(
+    photos: Sequence[Photo], overrides: Iterable[str], options: RunOptions
+) -> tuple[Recipe, tuple[Photo, ...]]:
+    """The recipe that `train` would choose, and the photos with the organs that it would find."""
+    with RunContext.open(default_registry(), options) as context:
+        name = default_recipe(photos, context)
+        (recipe,) = load_recipes(name, overrides)
+        return recipe, tuple(sorted_by_organ(recipe, photos, context, keep_all=True))
 
 
 def training_photos(photos: Sequence[Photo]) -> list[Photo]:

@@ -1,5 +1,6 @@
 """Tiny components and data, so that tests of the core depend on no real method."""
 
+import itertools
 import sys
 from collections import Counter
 
@@ -21,6 +22,13 @@ class MeanColour(barkid.Descriptor):
         calls["mean-colour"] += 1
         mean = image[mask].mean(axis=0) * self.scale if mask.any() else np.zeros(3)
         return {"red": mean[:1], "rest": mean[1:]}
+
+
+@attrs.frozen(kw_only=True)
+class TopRow(barkid.Descriptor):
+    def describe(self, image, mask):
+        calls["top-row"] += 1
+        return image[0, :, 0].astype(float)
 
 
 @attrs.frozen(kw_only=True)
@@ -81,7 +89,7 @@ class Bright(barkid.Segmenter):
 
 @barkid.hookimpl
 def barkid_descriptors():
-    return {"mean-colour": MeanColour, "pixels": Pixels}
+    return {"mean-colour": MeanColour, "pixels": Pixels, "top-row": TopRow}
 
 
 @barkid.hookimpl
@@ -107,6 +115,7 @@ def barkid_recipes():
             "extends": "toy",
             "features": {"colour": {"descriptor": "pixels", "encoders": ["average"]}},
         },
+        "toy-lda": {"features": {"row": {"descriptor": "top-row"}}, "classifier": "lda", "subjects": False},
         "toy-tree": {"organs": {"bark": "toy", "leaf": "toy"}, "router": "toy", "fusion": "product"},
         "toy-joint": {"extends": "toy-tree", "fusion": "concatenate", "classifier": "centroid"},
     }
@@ -142,6 +151,34 @@ def photos(colours, *, trees=6, each=2, spread=4.0, seed=0, prefix="t", **fields
                 pixels = picture(own, random.integers(2**32))
                 name = f"{species}/{prefix}{tree}/{photo}"
                 made.append(barkid.Photo(pixels, name, species=species, tree=f"{prefix}{tree}", **fields))
+    return made
+
+
+def coded(species, *, trees=8, each=2, spread=6.0, source=None, seed=0, **fields):
+    """Photos for `toy-lda`, whose top row is the sum of their genus's, species', source's and tree's vectors."""
+
+    def vector(*of):
+        return np.random.default_rng(list(repr(of).encode())).normal(size=32)
+
+    made = []
+    for name, tree, photo in itertools.product(species, range(trees), range(each)):
+        own = name, source, seed, tree
+        row = (
+            128
+            + 20 * vector(name.split()[0])
+            + 8 * vector(name)
+            + spread * vector(*own)
+            + vector(*own, photo)
+        )
+        row += 20 * vector(name, source) if source else 0
+        pixels = np.random.default_rng(list(repr((own, photo)).encode())).integers(
+            0, 256, (32, 32, 3), np.uint8
+        )
+        pixels[0, :, 0] = np.clip(row, 0, 255)
+        tree_id = f"{source or ''}{seed}-{tree}"
+        made.append(
+            barkid.Photo(pixels, f"{name}/{tree_id}/{photo}", name, tree_id, collection=source, **fields)
+        )
     return made
 
 

@@ -108,26 +108,47 @@ def print_card(model: "Model", lang: str | None) -> None:
         if facts.without_id
         else f"of {facts.trees} trees"
     )
+    sources = f", from {facts.sources} sources" if facts.sources else ""
     lines = [
-        f"Recipe: {model.recipe.name}. {model.recipe.about}",
-        f"Trained by barkid {facts.barkid}, with seed {facts.seed}, on {facts.photos} photos {trees}.",
+        f"Recipe: {model.recipe.name}.",
+        *accuracy_lines(model),
+        model.recipe.about,
+        f"Trained by barkid {facts.barkid}, with seed {facts.seed}, on {facts.photos} photos {trees}{sources}.",
         f"Organs: {', '.join(facts.organs) or 'not declared'}.",
     ]
-    lines += accuracy_lines(model)
-    click.echo("\n".join(map(printable, lines)) + "\n")
-    rows = [(taxa.shown(name, lang), photos) for name, photos in facts.photos_of_species.items()]
-    print_table([f"species ({len(model.species)})", "photos"], rows)
+    headings = [f"species ({len(model.species)})", "photos"]
+    rows = [[taxa.shown(name, lang), photos] for name, photos in facts.photos_of_species.items()]
+    if growth := facts.growth:
+        added = growth.photos_of_species
+        lines.append(
+            f"Grown since its first training by {sum(added.values())} photos of {len(added)} species."
+        )
+        lines += [f"Dropped: {', '.join(growth.dropped)}."] * bool(growth.dropped)
+        headings.append("added by growing")
+        rows = [[*row, added.get(name, 0)] for row, name in zip(rows, facts.photos_of_species, strict=True)]
+    click.echo("\n".join(map(printable, filter(None, lines))) + "\n")
+    print_table(headings, rows)
 
 
 def accuracy_lines(model: "Model") -> Iterator[str]:
-    for organ, accuracy in model.accuracy.items():
-        which = f" ({organ})" if len(model.accuracy) > 1 else ""
-        if accuracy is None:
+    """For each organ, and for each pair: with more, the lines would bury the rest."""
+    calibrations = {key: organ.classifier.calibration for key, organ in model.organs.items()}
+    calibrations |= {
+        "+".join(keys): each.calibration for keys, each in model.combinations.items() if len(keys) == 2
+    }
+    by_source = {key for key in model.organs if calibrations[key].left_out == "sources"}
+    for organ, calibration in calibrations.items():
+        which = f" ({organ})" if len(calibrations) > 1 else ""
+        if calibration.accuracy is None:
             yield f"Too few trees to measure accuracy or calibrate confidences{which}: photograph more trees."
+            continue
+        figure = f"{which}: {percent(calibration.accuracy)}%."
+        if by_source >= set(organ.split("+")):
+            yield f"Top-1 on sources left out in turn{figure}"
         elif model.trained_on.without_id:
             yield (
-                f"Top-1 on groups of like photos left out in turn{which}: {percent(accuracy)}%. "
+                f"Top-1 on groups of like photos left out in turn{figure} "
                 "That is cautious: give tree ids for a closer figure and shorter shortlists."
             )
         else:
-            yield f"Top-1 on training trees left out in turn{which}: {percent(accuracy)}%."
+            yield f"Top-1 on training trees left out in turn{figure}"

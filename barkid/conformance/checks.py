@@ -9,8 +9,8 @@ from typing import Any
 import attrs
 import numpy as np
 
-from barkid.conformance.trials import USUAL, Trial, arrays_of, describe, textured_oval, trials_for
-from barkid.contracts.components import KINDS, Component, Descriptor, Encoder, Segmenter
+from barkid.conformance.trials import USUAL, Trial, arrays_of, describe, misgrown, textured_oval, trials_for
+from barkid.contracts.components import KINDS, Classifier, Component, Descriptor, Encoder, Segmenter
 from barkid.contracts.declarations import mistakes
 from barkid.contracts.features import Array, LocalSet, State, as_feature
 from barkid.modelfile.container import read_container, write_container
@@ -80,6 +80,9 @@ def _checks(
             )
         if isinstance(component, Encoder) and not component.supervised:
             yield "declares that it looks at labels", partial(_uses_labels, outputs[usual], component, usual)
+    if isinstance(component, Classifier):
+        keep = partial(_saved_and_loaded, registry) if component.saveable else _as_it_is
+        yield "grows from its summary", partial(misgrown, component, keep)
     if trials and isinstance(component, Descriptor):
         lengths = {arrays[0].shape[1] for arrays in outputs.values()}
         yield "has a fixed length", lambda: f"it gave {sorted(lengths)} values" if len(lengths) > 1 else None

@@ -177,6 +177,27 @@ def _classify(
     return [scores]
 
 
+def misgrown(classifier: Classifier, keep: Keep) -> str | None:
+    """Grow two species by the third and by more of their own rows, and then drop one."""
+    vectors, labels, _ = _vectors(_ROWS[USUAL])
+    rows = Labelled(vectors, labels, _TREES)
+    first = (labels != 1) & (_TREES % 6 < 4)
+    if not (summary := classifier.summarize(rows.subset(np.flatnonzero(first))[0])):
+        return None
+    classifier, summary = keep(classifier, summary)
+    for array in summary.values():
+        array.flags.writeable = False  # every later growth starts from it
+    added, none = rows.take(np.flatnonzero(~first)), rows.take(np.arange(0))
+    for former, more, expected in (([0, -1, 1], added, labels), ([1, 0], none, np.array([1, -1, 0])[labels])):
+        scores = np.asarray(classifier.score(vectors, classifier.grow(summary, np.array(former), more)))
+        if scores.shape != (len(vectors), len(former)) or not np.isfinite(scores).all():
+            return f"with former = {former}, it gave scores of shape {scores.shape}, or that are not finite"
+        for species in range(len(former)):
+            if (scores[expected == species].argmax(axis=1) == species).mean() < 0.5:
+                return f"with former = {former}, it seldom names species {species}, though they are far apart"
+    return None
+
+
 def _join(
     fusion: Fusion, keep: Keep, vectors: Array, labels: Array, rows: Array, workers: int = 1
 ) -> list[Array]:

@@ -18,8 +18,7 @@ from barkid.recipes.parsing import RecipeSource, listed, load_recipes
 from barkid.runtime.cache import Cache, MemoryCache
 from barkid.runtime.context import RunContext
 from barkid.runtime.options import RunOptions
-from barkid.subjects import default_recipe
-from barkid.training import tell
+from barkid.training import default_to_score, tell
 
 _SCRATCH_GIGABYTES = 20
 
@@ -50,7 +49,8 @@ def evaluate(
     dataset = read_data(data)
     photos, notes = photos_in_play(dataset.photos, protocol)
     if not checked and not loaded:
-        checked = load_recipes(default_recipe(photos), overrides)
+        recipe, photos = default_to_score(photos, overrides, options)
+        checked = [recipe]
     wanted = Wanted(calibration=calibrate, costs=costs, curve=curve, known_only=protocol.across_collections)
     entrants = [Entrant.of(recipe.name, recipe, photos, None, wanted) for recipe in checked]
     entrants += [Entrant.of(name, model.recipe, photos, model, wanted) for name, model in loaded]

@@ -18,7 +18,8 @@ from barkid.files import StrPath, replacing
 from barkid.recipes.parsing import RecipeSource, listed, load_recipe, load_recipes
 from barkid.recipes.recipe import Recipe
 from barkid.recipes.tables import inline_toml
-from barkid.subjects import default_recipe
+from barkid.runtime.options import RunOptions
+from barkid.training import default_to_score
 
 MAX_CANDIDATES = 500
 
@@ -76,7 +77,10 @@ def tune(
     `options` are those of `train`, such as `seed` and `workers`.
     """
     dataset, overrides = read_data(data), listed(overrides)
-    bases = load_recipes(recipes, overrides) or load_recipes(default_recipe(dataset.photos), overrides)
+    if not (bases := load_recipes(recipes, overrides)):
+        run: Any = {key: options[key] for key in options.keys() & RunOptions.__annotations__}
+        base, photos = default_to_score(dataset.photos, overrides, run)
+        bases, dataset = [base], attrs.evolve(dataset, photos=photos)
     candidates = _candidates(bases, grid or {})
     with tempfile.TemporaryDirectory(prefix="barkid-tune-") as scratch:
         protocol = Protocol(folds=folds, repeats=repeats)

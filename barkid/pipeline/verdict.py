@@ -16,6 +16,9 @@ RANKS: tuple[Rank, ...] = get_args(Rank)
 _SHARE_LACKED = 0.15
 """Of the photos that users bring, before any is looked at."""
 
+_MOST_WORTH = 0.5
+"""A model of oaks and pines alone would otherwise conclude that every tree it lacks is an oak or a pine."""
+
 PRIOR_LOG_ODDS = float(np.log(1 / _SHARE_LACKED - 1))
 
 
@@ -113,4 +116,4 @@ def _worth(confidences: Array, labels: Array, groups: Array) -> float:
     """The least-squares factor from the best group's confidence to how often it is the right one."""
     totals = np.array([np.bincount(groups, row) for row in confidences])
     best, right = totals.max(axis=1), totals.argmax(axis=1) == groups[labels]
-    return min(1.0, float(best @ right / (best @ best)))
+    return min(_MOST_WORTH, float(best @ right / (best @ best)))

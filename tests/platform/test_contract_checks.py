@@ -96,6 +96,14 @@ class NeedsTwoPhotos(toys.Centroid):
         return super().fit(training)
 
 
+class ForgetsWhenGrown(toys.Centroid):
+    def summarize(self, training):
+        return self.fit(training)
+
+    def grow(self, summary, former, added):
+        return {"centres": summary["centres"][former]}
+
+
 class Transposes(barkid.Segmenter):
     def segment(self, image):
         return image[..., 0].T > 9
@@ -126,6 +134,7 @@ class AddsInPlace(barkid.Fusion):
             descriptor(total, describe_batch=lambda _, images, masks: [np.ones(1)] * len(images)),
             "is the same in a batch",
         ),
+        (ForgetsWhenGrown, "grows from its summary"),
         (KeepsItToItself, "is the same after saving and loading"),
         (CentresOnTheBatch, "depends on the rows that come with it"),
         (PeeksAtLabels, "set supervised = True"),

@@ -89,9 +89,14 @@ def main():
             for tree in range(4)
         ]
         with tempfile.TemporaryDirectory() as folder:
-            overrides = [f"features.deep.descriptor.model={tiny_backbone(folder)}"] if name == "deep" else []
+            key = {"deep": "features", "grown": "organs.bark.features"}.get(name)
+            overrides = [f"{key}.deep.descriptor.model={tiny_backbone(folder)}"] if key else []
             recipe = barkid.load_recipe(name, overrides, registry=registry)
-            barkid.train(barkid.DataSet(tuple(photos)), recipe, cache=False).save(path)
+            later = tuple(photo for photo in photos if name == "grown" and photo.species == SPECIES[2])
+            model = barkid.train(
+                barkid.DataSet(tuple(each for each in photos if each not in later)), recipe, cache=False
+            )
+            (barkid.grow(model, barkid.DataSet(later), cache=False) if later else model).save(path)
         path.with_suffix(".json").write_text(json.dumps(answers(barkid.load(path)), indent=1) + "\n")
 
 
