@@ -3,7 +3,7 @@ from pathlib import Path
 import click
 
 from barkid.cli._options import PATH, lang_option, plugin_option
-from barkid.cli._output import showing_notes
+from barkid.cli._output import progress_bars, showing_notes
 
 
 @click.command()
@@ -23,5 +23,7 @@ def review(file: Path, model: str | None, lang: str | None, port: int, browser: 
     def announce(address: str) -> None:
         click.echo(f"Reviewing at {address} (Ctrl+C stops).")
 
-    with showing_notes(quiet=False):
-        barkid.review(file, model, lang=lang, port=port, browser=browser, on_ready=announce)
+    with showing_notes(quiet=False), progress_bars(quiet=False) as progress:
+        barkid.review(
+            file, model, lang=lang, port=port, browser=browser, on_ready=announce, progress=progress
+        )

@@ -1,5 +1,6 @@
 """Serve a survey's review page, to this computer alone."""
 
+import logging
 import socket
 import threading
 import webbrowser
@@ -10,9 +11,12 @@ from pathlib import Path
 from barkid.errors import BarkidError
 from barkid.files import StrPath
 from barkid.model import Model
+from barkid.runtime.pool import Progress
 from barkid.surveying.reviewing import Review
 from barkid.surveying.roll import is_field_log
 from barkid.surveying.running import survey
+
+log = logging.getLogger("barkid")
 
 _IDLE_SECONDS = 60
 
@@ -25,6 +29,7 @@ def review(
     port: int = 0,
     browser: bool = True,
     on_ready: Callable[[str], object] = print,
+    progress: Progress | None = None,
 ) -> None:
     """Serve the page on which a survey's trees are confirmed, corrected, parted and merged, until Ctrl+C.
 
@@ -38,7 +43,9 @@ def review(
     from barkid.surveying.app import create_app
 
     if is_field_log(path := Path(path)):
-        survey(path, path := path.with_suffix(".xlsx"), model, lang=lang)
+        done = survey(path, path := path.with_suffix(".xlsx"), model, lang=lang, progress=progress)
+        for note in (*done.errors, f"The log's trees are in {path}, where each decision is saved."):
+            log.info("%s", note)
     app = create_app(Review(path, model, lang))
     try:
         listener = socket.create_server(("127.0.0.1", port))

@@ -189,6 +189,26 @@ def test_the_verdict_leads_and_the_shortlist_is_folded(tab, url, drawn, served_m
 
 
 @on_a_phone
+def test_a_wrong_organ_is_named_and_empty_reasons_are_not_shown(tab, url, drawn, served_model):
+    photo, page = drawn_photo(drawn, "banded"), tab.open(url)
+    flower = served_model.identify(photo["buffer"], organs="flower").to_dict()
+    page.route("**/identify?*", lambda route: route.fulfill(json=flower), times=1)
+    page.set_input_files("#files", photo)
+    assert state(page, "unknown").endswith("this photo is of flower. Photograph the bark.")
+
+    def say_nothing(route):
+        answer = route.fetch().json()
+        nothing = {"where": "", "words": {}, "contrast": "", "similar": []}
+        route.fulfill(json=answer | {"reasons": [each | nothing for each in answer["reasons"]]})
+
+    page.route("**/explain?*", say_nothing)
+    with page.expect_response("**/explain?*"):
+        page.set_input_files("#files", photo)
+    expect(page.locator("#why")).to_be_hidden()
+    assert state(page, "sure").startswith("Silver birch")
+
+
+@on_a_phone
 def test_common_names_are_in_the_chosen_language_also_after_a_reload(tab, url, drawn):
     page = tab.open(url)
     page.set_input_files("#files", drawn_photo(drawn, "banded"))

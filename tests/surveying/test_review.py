@@ -140,6 +140,7 @@ def test_survey_review_kill_rerun_and_train(tab, camera, run):
         page = tab.open(address)
         press(shows="The photo is blank")
         assert page.inner_text("h1") == "T0006"
+        assert "%" not in page.inner_text("#choices") != ""
         press("s", "Enter", shows=f"Saved: T0001 is {OAK}.")
         press("/", "downy bir", shows="Betula pubescens")
         press("Enter", shows="Saved: T0002 is Betula pubescens.")

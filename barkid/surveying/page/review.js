@@ -158,7 +158,9 @@ const cancel = () => action("Cancel", ["Escape"], () => show(tree));
 
 const PANELS = {
   name(typed) {
-    const found = typed ? [...search(typed).map(({ latin, common }) => [latin, common]), [typed, null]] : tree.candidates;
+    // A share beside a photo that was not recognised would be taken for an answer.
+    const guesses = tree.suggested ? tree.candidates : tree.candidates.map(([latin, common]) => [latin, common]);
+    const found = typed ? [...search(typed).map(({ latin, common }) => [latin, common]), [typed, null]] : guesses;
     const choices = found.map(([latin, common, share], at) => {
       const isOwn = typed && at === found.length - 1;
       const element = choice(at, () => name(latin), label(isOwn ? `Use “${typed}” as typed` : named(latin, common)), share !== undefined && make("span", { className: "share" }, percent(share)));
@@ -204,7 +206,7 @@ function showPanel() {
   $("choices").replaceChildren(...choices.map((each) => make("li", {}, each)));
   $("actions").replaceChildren(...actions);
   $("search").hidden = mode === "part";
-  $("search").placeholder = mode === "merge" ? "Another tree, by id or name  /" : "Another name, Latin or common  /";
+  $("search").placeholder = mode === "merge" ? "A tree’s id or name  /" : "Search any name  /";
 }
 
 $("search").oninput = showPanel;
