@@ -5,7 +5,6 @@ import io
 import zipfile
 from datetime import UTC, datetime
 
-import numpy as np
 import pytest
 from PIL import Image
 
@@ -93,8 +92,7 @@ def test_from_photos_to_reasons(tab, url, drawn, markup):
 
 
 def test_unknown_and_errors(tab, url):
-    noise = np.random.default_rng(0).integers(0, 256, (96, 96, 3), dtype=np.uint8)
-    Image.fromarray(noise).save(file := io.BytesIO(), "PNG")
+    Image.new("RGB", (96, 96)).save(file := io.BytesIO(), "PNG")
     page = tab.open(url)
     page.set_input_files("#files", [upload(name, b"not a photo") for name in ("notes.jpg", "list.jpg")])
     assert "notes.jpg: not a photo" in state(page, "error")
@@ -103,12 +101,11 @@ def test_unknown_and_errors(tab, url):
         page.get_by_role("button", name="Start a new tree").click()
 
     page.route("**/identify?*", lambda route: route.abort(), times=1)
-    page.set_input_files("#camera", upload("noise.png", file.getvalue()))
+    page.set_input_files("#camera", upload("pocket.png", file.getvalue()))
     assert "cannot be reached" in state(page, "error")
     page.get_by_role("button", name="Try again").click()
-    assert "unlike the bark photos" in state(page, "unknown")
+    assert state(page, "unknown") == "Not recognised\n\nThe photo is blank."
     assert page.locator("#candidates li").count() == 0
-    assert "sharper" not in state(page, "unknown")
     tab.forgive_failed_requests()
 
 
