@@ -19,6 +19,7 @@ from .contracts.features import as_feature as as_feature
 from .contracts.hooks import hookimpl as hookimpl
 from .contracts.learning import Labelled as Labelled
 from .contracts.learning import Stream as Stream
+from .contracts.tensors import Tensor as Tensor
 from .data.reading import Layout as Layout
 from .data.reading import read_data as read_data
 from .data.reading import read_inputs as read_inputs
@@ -43,6 +44,8 @@ from .evaluation.splits import Protocol as Protocol
 from .evaluation.tuning import tune as tune
 from .explanation.explaining import Explanation as Explanation
 from .explanation.explaining import explain as explain
+from .export.onnx_file import export_onnx as export_onnx
+from .export.onnx_file import export_web as export_web
 from .extraction import extract as extract
 from .fetching import fetch as fetch
 from .growing import grow as grow

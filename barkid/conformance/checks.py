@@ -9,6 +9,7 @@ from typing import Any
 import attrs
 import numpy as np
 
+from barkid.conformance.graphs import graph_differs, has_graph
 from barkid.conformance.trials import USUAL, Trial, arrays_of, describe, misgrown, textured_oval, trials_for
 from barkid.contracts.components import KINDS, Classifier, Component, Descriptor, Encoder, Segmenter
 from barkid.contracts.declarations import mistakes
@@ -88,6 +89,8 @@ def _checks(
         yield "has a fixed length", lambda: f"it gave {sorted(lengths)} values" if len(lengths) > 1 else None
         yield "honours the mask", partial(_sees_past_the_mask, component)
         yield "is the same in a batch", partial(_differs_in_a_batch, component)
+    if has_graph(component):
+        yield "is the same when exported", partial(graph_differs, component, trials)
 
 
 def _as_it_is(component: Component, state: State) -> tuple[Component, State]:

@@ -3,6 +3,9 @@
 A component is a frozen attrs class. Its fields are its parameters, and its docstring is its documentation.
 It keeps nothing between calls: what it learns is returned as a `State`, and handed back to it later. So one
 instance serves many threads. It never changes its input.
+
+A model can be exported to ONNX if all its components have the optional method `graph`, which does with a `Tensor`
+what the main method does with arrays. It raises NotImplementedError, with the reason, for parameters that it cannot.
 """
 
 from abc import ABC, abstractmethod
@@ -14,6 +17,7 @@ import attrs
 from barkid.contracts.features import Array, Description, Form, Image, Mask, State
 from barkid.contracts.learning import Labelled, Stream
 from barkid.contracts.pinned_files import PinnedFile
+from barkid.contracts.tensors import Tensor
 
 
 @attrs.frozen(kw_only=True)
@@ -120,6 +124,10 @@ class Descriptor(Component, ABC):
         """
         return None
 
+    def graph(self, image: Tensor) -> Tensor:
+        """Optional: `describe` for a uint8 image of any size with nothing masked, as one row of all its blocks."""
+        raise NotImplementedError
+
 
 @attrs.frozen(kw_only=True)
 class Lookup(Descriptor, ABC):
@@ -158,6 +166,10 @@ class Encoder(Component, ABC):
     def encode(self, feature: Any, state: State) -> Description:
         """Encode one photo's `LocalSet`, or the `Vectors` of any number of photos, each row on its own."""
 
+    def graph(self, vectors: Tensor, blocks: Mapping[str, int], state: State) -> Tensor:
+        """Optional: `encode` for rows of vectors that have these `blocks`."""
+        raise NotImplementedError
+
 
 @attrs.frozen(kw_only=True)
 class Classifier(Component, ABC):
@@ -178,6 +190,10 @@ class Classifier(Component, ABC):
     @abstractmethod
     def score(self, vectors: Array, state: State) -> Array:
         """Finite scores, of shape (rows, species)."""
+
+    def graph(self, vectors: Tensor, state: State) -> Tensor:
+        """Optional: `score`."""
+        raise NotImplementedError
 
     def fit_with_held_out(self, training: Labelled) -> tuple[State, Array]:
         """`fit`, and out-of-fold scores laid out as `Labelled.held_out` gives them.
@@ -229,6 +245,10 @@ class Fusion(Component, ABC):
     @abstractmethod
     def join(self, parts: Mapping[str, Array], state: State) -> Array:
         """Join the parts that `fit` saw, in the same order."""
+
+    def graph(self, parts: Mapping[str, Tensor], state: State) -> Tensor:
+        """Optional: `join`."""
+        raise NotImplementedError
 
 
 KINDS: dict[str, type[Component]] = {

@@ -9,7 +9,7 @@ from barkid.contracts.features import Array
 from barkid.pipeline.calibration import COVERAGE, Calibration, log_softmax
 from barkid.pipeline.combining import Combination, align
 from barkid.pipeline.organ import OrganModel
-from barkid.pipeline.prediction import Failure, PhotoPrediction
+from barkid.pipeline.prediction import Doubt, Failure, PhotoPrediction
 from barkid.pipeline.results import Candidate, Genus, Result
 from barkid.pipeline.routing import organ_of
 from barkid.pipeline.verdict import PRIOR_LOG_ODDS, likeliest
@@ -17,8 +17,9 @@ from barkid.pipeline.wording import Wording, not_sure
 from barkid.recipes.recipe import ANY_ORGAN
 
 UNCALIBRATED = "The confidences are not calibrated: training had too few trees of a species to test them on."
+SPECIES_LACKED = Doubt("species_lacked", "The model knows none of the listed species by this organ.")
 _MIXED = "The photos disagree strongly, and may be of two trees. Identify them one at a time."
-_MOST_TELLING_FIRST = ("leaf", "fruit", "flower", "bark", "branch", "entire")
+MOST_TELLING_FIRST = ("leaf", "fruit", "flower", "bark", "branch", "entire")
 
 
 @attrs.frozen
@@ -101,10 +102,8 @@ def aggregate(
         joined = combination.log_confidences(organs, logs, vectors)
         ranking, calibration = Ranking.of(combination.species, joined, query.allowed), combination.calibration
     if not len(ranking.order):
-        reason = "The model knows none of the listed species by this organ."
-        return attrs.evolve(
-            result, status="unknown", reason=reason, code="species_lacked", headline="unknown"
-        )
+        reason, code = SPECIES_LACKED.reason, SPECIES_LACKED.code
+        return attrs.evolve(result, status="unknown", reason=reason, code=code, headline="unknown")
 
     result = attrs.evolve(
         result,
@@ -133,7 +132,7 @@ def _with_verdict(
     used = [each for mine in by_key.values() for each in mine]
     seen = {each.organ for each in used}
     offered = seen if ANY_ORGAN in organs else set(map(organ_of, organs))
-    helpful = [organ for organ in _MOST_TELLING_FIRST if organ in offered]
+    helpful = [organ for organ in MOST_TELLING_FIRST if organ in offered]
     would_help = next(iter([organ for organ in helpful if organ not in seen] or helpful), None)
 
     open_set = organs[next(iter(by_key))].classifier.calibration.open_set

@@ -17,7 +17,7 @@ COVERAGE = 0.9
 FEWEST_TO_CALIBRATE = 10
 """With fewer out-of-fold answers, each is skewed by its own absence from training, and none bounds a shortlist."""
 
-_SMALLEST_PROBABILITY = 1e-6
+SMALLEST_PROBABILITY = 1e-6
 _ROWS_TO_GUESS_FROM = 16
 _MOST_ROWS_FOR_OPEN_SET = 5000
 _FEW_SPECIES, _SPECIES_REFITS = 10, 4
@@ -156,7 +156,7 @@ def _without_each_species(classifier: Classifier, training: Labelled) -> tuple[A
 def _additive(classifier: Classifier, scores: Array) -> Array:
     if classifier.scores != "probability":
         return scores
-    return np.where(np.isfinite(scores), np.log(np.maximum(scores, _SMALLEST_PROBABILITY)), scores)
+    return np.where(np.isfinite(scores), np.log(np.maximum(scores, SMALLEST_PROBABILITY)), scores)
 
 
 def log_softmax(scores: Array) -> Array:

@@ -14,8 +14,8 @@ SMALLEST_WORKING_SIDE = 500
 """A little under an eighth of a 12-megapixel photo, which is the quickest scale to decode a JPEG at."""
 
 EMPTY_MASK_SHARE = 0.002
-_BLANK_SPREAD = 1.5
-_MAX_ASPECT = 16
+BLANK_SPREAD = 1.5
+MAX_ASPECT = 16
 
 
 @attrs.frozen(eq=False)
@@ -44,7 +44,7 @@ def frame(pixels: Image, mask: Mask | None, visible: Mask | None, branch: Branch
         kept = shown
     blank = bool(
         cv2.meanStdDev(pixels, mask=None if visible is None else visible.view(np.uint8))[1].max()
-        < _BLANK_SPREAD
+        < BLANK_SPREAD
     )
     if branch.segmenter and branch.segmenter.crop and kept.any():
         x, y, width, height = cv2.boundingRect(kept.view(np.uint8))
@@ -60,7 +60,7 @@ def _target_shape(height: int, width: int, branch: Branch) -> tuple[int, int]:
     if branch.resize == "shrink":
         scale = min(scale, 1)
     elif branch.resize == "area":
-        scale = min(branch.size / math.sqrt(height * width), scale * math.sqrt(_MAX_ASPECT))
+        scale = min(branch.size / math.sqrt(height * width), scale * math.sqrt(MAX_ASPECT))
     return max(1, round(height * scale)), max(1, round(width * scale))
 
 

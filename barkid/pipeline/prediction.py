@@ -26,6 +26,25 @@ class Doubt:
     votes: bool = False  # beside better photos of its tree
 
 
+BLANK = Doubt("blank", "The photo is blank.")
+
+
+def organ_lacked(organ: str | None, known: Sequence[str]) -> Doubt | None:
+    if not known or organ in (None, *known):
+        return None
+    reason = f"The model knows {' and '.join(known)}, and this photo is of {organ}."
+    return Doubt("organ_lacked", f"{reason} Photograph {photo_of(known)}.")
+
+
+def novel_doubt(model: OrganModel, organ: str | None) -> Doubt:
+    reason = f"The photo is unlike the {f'{organ} ' if organ else ''}photos that the model learned from."
+    return Doubt("novel", reason, model.novel_photos_vote)
+
+
+def organ_of_chain(key: str, known: Sequence[str]) -> str | None:
+    return next(iter(known), None) if key == ANY_ORGAN else organ_of(key)
+
+
 @attrs.frozen
 class Subject:
     """What a photo is taken to be of, before any species is thought of."""
@@ -87,19 +106,15 @@ def predictions(
 ) -> Iterator[PhotoPrediction]:
     """`known` are the organs of the whole model. `vectors` are kept only where organs' features are joined."""
     logs, log_odds, novel = model.predict(features)
-    organ = next(iter(known), None) if key == ANY_ORGAN else organ_of(key)
+    organ = organ_of_chain(key, known)
     for row, (photo, subject) in enumerate(zip(photos, subjects, strict=True)):
         doubt = subject.doubt
         if features.blank[row]:
-            doubt = Doubt("blank", "The photo is blank.")
-        elif known and subject.organ not in (None, *known) and not doubt:
-            reason = f"The model knows {' and '.join(known)}, and this photo is of {subject.organ}."
-            doubt = Doubt("organ_lacked", f"{reason} Photograph {photo_of(known)}.")
+            doubt = BLANK
+        elif not doubt and (lacked := organ_lacked(subject.organ, known)):
+            doubt = lacked
         elif novel[row]:
-            reason = (
-                f"The photo is unlike the {f'{organ} ' if organ else ''}photos that the model learned from."
-            )
-            doubt = Doubt("novel", reason, model.novel_photos_vote)
+            doubt = novel_doubt(model, organ)
         yield PhotoPrediction(
             photo=photo.name,
             tree=photo.tree,

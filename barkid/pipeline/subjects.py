@@ -19,7 +19,7 @@ from barkid.runtime.context import RunContext
 CLOSE_UPS = ("bark", "leaf", "flower", "fruit")
 NOT_A_PLANT, GARDEN_FLOWER, WHOLE_TREE = "other", "garden-flower", "entire"
 
-_CLEARLY = 0.5
+CLEARLY = 0.5
 _WHAT_IS_WRONG = {
     NOT_A_PLANT: ("not_a_plant", "This is not a plant."),
     GARDEN_FLOWER: ("garden_flower", "This is a garden or wild flower, not a tree."),
@@ -84,7 +84,7 @@ class SubjectModel:
     def refusal(self, of: Mapping[str, float], ruled_out: Collection[str]) -> Doubt:
         others = {name: share for name, share in of.items() if name not in (*self.accepted, *ruled_out)}
         subject = max(others, key=others.__getitem__)
-        return self.doubt(subject if others[subject] >= _CLEARLY or ruled_out else None)
+        return self.doubt(subject if others[subject] >= CLEARLY or ruled_out else None)
 
     def doubt(self, subject: str | None) -> Doubt:
         """For a photo of this subject, or of none that can be told."""

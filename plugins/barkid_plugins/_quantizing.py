@@ -15,6 +15,10 @@ def quantized(matrix: Array) -> dict[str, Array]:
     return {"matrix": np.rint(matrix / steps).astype(np.int16), "steps": steps}
 
 
+def unquantized(state: State) -> Array:
+    return state["matrix"] * state["steps"]
+
+
 def times_quantized(vectors: Array, state: State) -> Array:
     """`vectors @ matrix`."""
     matrix = _as_floats(state["matrix"])

@@ -2,7 +2,7 @@ import attrs
 import numpy as np
 from attrs.validators import ge, le
 
-from barkid import Array, Classifier, Labelled, State
+from barkid import Array, Classifier, Labelled, State, Tensor
 from barkid_plugins.classifiers._ridge_path import row_blocks
 
 _LONGEST_TO_GROW = 2048
@@ -60,6 +60,9 @@ class Lda(Classifier):
 
     def score(self, vectors: Array, state: State) -> Array:
         return (np.asarray(vectors, dtype=np.float32) - state["centre"]) @ state["weights"]
+
+    def graph(self, vectors: Tensor, state: State) -> Tensor:
+        return (vectors - state["centre"]) @ state["weights"]
 
     def _statistics(self, training: Labelled, earlier: State) -> State:
         """Each species' mean and total weight, the rows' offsets from those means, their count and their centre."""

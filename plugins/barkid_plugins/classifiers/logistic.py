@@ -1,10 +1,13 @@
 import warnings
+from typing import TypeVar
 
 import attrs
 import numpy as np
 from attrs.validators import ge, le
 
-from barkid import Array, Classifier, Labelled, State
+from barkid import Array, Classifier, Labelled, State, Tensor
+
+Rows = TypeVar("Rows", Array, Tensor)
 
 _STEPS = 150
 
@@ -54,7 +57,12 @@ class Logistic(Classifier):
         scores = _affine(vectors, state["output"])
         return scores - np.logaddexp.reduce(scores, axis=1, keepdims=True)
 
+    def graph(self, vectors: Tensor, state: State) -> Tensor:
+        if self.hidden:
+            vectors = _affine(vectors, state["hidden"]).maximum(0)
+        return _affine(vectors, state["output"]).log_softmax()
 
-def _affine(vectors: Array, layer: Array) -> Array:
+
+def _affine(vectors: Rows, layer: Array) -> Rows:
     """The layer's last row is its bias."""
     return vectors @ layer[:-1] + layer[-1]

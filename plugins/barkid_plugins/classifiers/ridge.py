@@ -4,8 +4,8 @@ import attrs
 import numpy as np
 from attrs.validators import and_, deep_iterable, ge, le, max_len, min_len
 
-from barkid import Array, Classifier, DataError, Labelled, State
-from barkid_plugins._quantizing import quantized, times_quantized
+from barkid import Array, Classifier, DataError, Labelled, State, Tensor
+from barkid_plugins._quantizing import quantized, times_quantized, unquantized
 from barkid_plugins.classifiers._ridge_path import RidgePath, Targets, dual_path, linear_path, row_blocks
 
 MOST_KERNEL_ROWS = 20_000
@@ -91,6 +91,11 @@ class Ridge(Classifier):
             return times_quantized(vectors, state) + state["offsets"]
         kernels = (_rbf(vectors[rows] - state["mean"], state) for rows in row_blocks(len(vectors)))
         return np.concatenate([kernel @ state["coefficients"] for kernel in kernels]) + state["offsets"]
+
+    def graph(self, vectors: Tensor, state: State) -> Tensor:
+        if self.kernel != "linear":
+            raise NotImplementedError("only its linear kernel can")
+        return vectors @ unquantized(state) + state["offsets"]
 
     def _row_weights(self, training: Labelled) -> Array:
         _, tree, sizes = np.unique(training.trees, return_inverse=True, return_counts=True)

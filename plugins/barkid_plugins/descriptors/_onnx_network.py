@@ -46,13 +46,13 @@ def open_session(graph: bytes | Path, *, gpu: bool = False) -> Any:
 
 
 class OnnxNetwork:
-    """Its layers are the graph's outputs, in order."""
+    """Its layers are the graph's outputs, in order. `converted` tells a graph that barkid wrote."""
 
     batches = False  # 8-bit steps, and the last digits of any sum, would depend on the other photos
 
     def __init__(self, graph: bytes | Path) -> None:
         # A mapped file takes no memory until a bundle needs it, and outlives a cleared cache.
-        self._graph = (
+        self.content = (
             np.memmap(graph, mode="r") if isinstance(graph, Path) else np.frombuffer(graph, np.uint8)
         )
         try:
@@ -79,7 +79,7 @@ class OnnxNetwork:
         )
         self._outputs = [output.name for output in self._session.get_outputs()]
         self.depth = len(self._outputs)
-        self._shares_passes, self._last = bool(stated), threading.local()
+        self.converted, self._last = bool(stated), threading.local()
         on_gpu = self._session.get_providers()[0] in _GPUS
         self._turn: AbstractContextManager[Any] = threading.Lock() if on_gpu else nullcontext()
 
@@ -89,16 +89,16 @@ class OnnxNetwork:
     def forward(self, pixels: Array, layers: Collection[int]) -> list[dict[int, Array]]:
         photo = np.ascontiguousarray(pixels if self._channels_last else pixels.transpose(0, 3, 1, 2))
         # barkid's own graphs give all layers for the price of one, so descriptors of one photo share a pass.
-        wanted = range(1, self.depth + 1) if self._shares_passes else tuple(layers)
+        wanted = range(1, self.depth + 1) if self.converted else tuple(layers)
         before, outputs = getattr(self._last, "run", (None, {}))
-        if not (self._shares_passes and np.array_equal(photo, before)):
+        if not (self.converted and np.array_equal(photo, before)):
             self._last.run = None, {}
             with self._turn:
                 found = self._session.run(
                     [self._outputs[layer - 1] for layer in wanted], {self._input: photo}
                 )
             outputs = dict(zip(wanted, found, strict=True))
-            if self._shares_passes:
+            if self.converted:
                 self._last.run = photo, outputs
         return [{layer: self._state(outputs[layer]) for layer in layers}]
 
@@ -113,11 +113,11 @@ class OnnxNetwork:
 
     @cached_property
     def _arrays(self) -> State:
-        return {"graph": np.asarray(self._graph)}
+        return {"graph": np.asarray(self.content)}
 
     @cached_property
     def _seal(self) -> str:
-        return hashlib.sha256(self._graph.data).hexdigest()
+        return hashlib.sha256(self.content.data).hexdigest()
 
 
 def sealed(digest: str, seal: str) -> str:

@@ -9,14 +9,15 @@ from PIL import Image as Pil
 from barkid import Array, Image, Mask, PluginError
 from barkid_plugins.descriptors._network import Intake
 
-_MAX_ASPECT = 4
+MAX_ASPECT = 4
+LEAST_VARIANCE = 1e-5
 _MAX_LEADING_TOKENS = 17
 
 
 def network_input(image: Image, mask: Mask, side: int, intake: Intake) -> Array:
     if not mask.all():
         image = np.where(mask[..., None], image, np.round(255 * intake.mean).astype(np.uint8))
-    stretch = math.sqrt(np.clip(image.shape[1] / image.shape[0], 1 / _MAX_ASPECT, _MAX_ASPECT))
+    stretch = math.sqrt(np.clip(image.shape[1] / image.shape[0], 1 / MAX_ASPECT, MAX_ASPECT))
     height, width = intake.size or (
         intake.patch * max(1, round(side * s / intake.patch)) for s in (1 / stretch, stretch)
     )
@@ -63,5 +64,5 @@ def _token_and_map(state: Array, rows: int, columns: int) -> tuple[Array | None,
         )
     # A few tokens are far longer than the rest, and would drown them.
     state = state - state.mean(axis=1, keepdims=True)
-    state /= np.sqrt(np.square(state).mean(axis=1, keepdims=True) + 1e-5)
+    state /= np.sqrt(np.square(state).mean(axis=1, keepdims=True) + LEAST_VARIANCE)
     return state[0] if leading else None, state[leading:].reshape(rows, columns, -1)

@@ -7,10 +7,11 @@ import attrs
 import numpy as np
 from attrs.validators import and_, deep_iterable, ge, gt, le, matches_re, min_len
 
-from barkid import Array, Description, Descriptor, Image, Mask, PluginError, State
+from barkid import Array, Description, Descriptor, Image, Mask, PluginError, State, Tensor
+from barkid_plugins.descriptors._deep_graph import input_graph, pooled_graph, tokens_graph
 from barkid_plugins.descriptors._loading import Loaded, Request
 from barkid_plugins.descriptors._network import Intake, Network
-from barkid_plugins.descriptors._onnx_network import origin_of
+from barkid_plugins.descriptors._onnx_network import OnnxNetwork, origin_of
 from barkid_plugins.descriptors._pooling import network_input, pooled, shrunk, unpooled
 
 _BUNDLED = "(bundled)"
@@ -129,6 +130,15 @@ class Deep(Descriptor):
         # The stages of a convolutional network differ in size.
         rows, columns = (min(block.shape[axis] for block in blocks) for axis in (0, 1))
         return np.concatenate([shrunk(block, rows, columns) for block in blocks], axis=2)
+
+    def graph(self, image: Tensor) -> Tensor:
+        if not (isinstance(network := self._ready, OnnxNetwork) and network.converted):
+            raise NotImplementedError(
+                f"only DINOv2 can, from its checkpoint, and its model is {self.model!r}"
+            )
+        pixels, patches = input_graph(image, self.side, self._intake)
+        layers = tokens_graph(network.content, pixels)
+        return Tensor.join(pooled_graph(layers[layer - 1], patches)[how] for how, layer in self._blocks)
 
     @property
     def _blocks(self) -> list[tuple[str, int]]:

@@ -1,11 +1,14 @@
 import re
 from collections import defaultdict
-from typing import cast
+from collections.abc import Mapping
+from typing import TypeVar, cast
 
 import attrs
 import numpy as np
 
-from barkid import Encoder, Feature, State, Vectors
+from barkid import Encoder, Feature, State, Tensor, Vectors
+
+T = TypeVar("T")
 
 
 @attrs.frozen(kw_only=True)
@@ -16,9 +19,19 @@ class AverageBlocks(Encoder):
     """
 
     def encode(self, feature: Feature, state: State) -> Feature:
-        alike = defaultdict(list)
-        for name, block in cast(Vectors, feature).split().items():
-            alike[re.sub(r"-\d+$", "", name)].append(block)
+        alike = _alike(cast(Vectors, feature).split())
         if uneven := [name for name, blocks in alike.items() if len({each.shape for each in blocks}) > 1]:
             raise ValueError(f"the blocks named {uneven[0]!r} differ in length, so they have no average")
         return Vectors.from_blocks({name: np.mean(blocks, axis=0) for name, blocks in alike.items()})
+
+    def graph(self, vectors: Tensor, blocks: Mapping[str, int], state: State) -> Tensor:
+        return Tensor.join(
+            sum(each[1:], each[0]) / len(each) for each in _alike(vectors.split(blocks)).values()
+        )
+
+
+def _alike(blocks: Mapping[str, T]) -> dict[str, list[T]]:
+    alike = defaultdict(list)
+    for name, block in blocks.items():
+        alike[re.sub(r"-\d+$", "", name)].append(block)
+    return alike

@@ -1,9 +1,10 @@
+from collections.abc import Mapping
 from typing import Literal
 
 import attrs
 import numpy as np
 
-from barkid import Array, Encoder, Feature, State, Vectors
+from barkid import Array, Encoder, Feature, State, Tensor, Vectors
 
 
 @attrs.frozen(kw_only=True)
@@ -26,6 +27,17 @@ class Normalize(Encoder):
         if self.per_block and isinstance(feature, Vectors):
             return Vectors.from_blocks({name: self._scale(block) for name, block in feature.split().items()})
         return feature.with_values(self._scale(feature.values))
+
+    def graph(self, vectors: Tensor, blocks: Mapping[str, int], state: State) -> Tensor:
+        if self.power != 1:
+            vectors = vectors.op("Sign") * vectors.op("Abs") ** self.power
+        if self.norm == "none":
+            return vectors
+        parts = list(vectors.split(blocks).values()) if self.per_block else [vectors]
+        lengths = [part.op(f"Reduce{self.norm.upper()}", [1]) for part in parts]
+        return Tensor.join(
+            part / (each > 0).where(each, 1) for part, each in zip(parts, lengths, strict=True)
+        )
 
     def _scale(self, values: Array) -> Array:
         if self.power != 1:

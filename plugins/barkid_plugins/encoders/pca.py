@@ -1,9 +1,11 @@
+from collections.abc import Mapping
+
 import attrs
 import numpy as np
 from attrs.validators import ge, le
 
-from barkid import Encoder, Feature, State, Stream
-from barkid_plugins._quantizing import quantized, times_quantized
+from barkid import Encoder, Feature, State, Stream, Tensor
+from barkid_plugins._quantizing import quantized, times_quantized, unquantized
 
 _MOST_ROWS = 60_000
 _LONGEST_FOR_COVARIANCE = 1000
@@ -52,3 +54,6 @@ class Pca(Encoder):
         projected = times_quantized(feature.values, state)
         projected -= state["offsets"]
         return feature.with_values(projected)
+
+    def graph(self, vectors: Tensor, blocks: Mapping[str, int], state: State) -> Tensor:
+        return vectors @ unquantized(state) - state["offsets"]

@@ -1,7 +1,9 @@
+from collections.abc import Mapping
+
 import attrs
 import numpy as np
 
-from barkid import Encoder, Feature, State, Stream
+from barkid import Encoder, Feature, State, Stream, Tensor
 
 
 @attrs.frozen(kw_only=True)
@@ -24,3 +26,6 @@ class Standardize(Encoder):
 
     def encode(self, feature: Feature, state: State) -> Feature:
         return feature.with_values((feature.values - state["mean"]) / state["spread"])
+
+    def graph(self, vectors: Tensor, blocks: Mapping[str, int], state: State) -> Tensor:
+        return (vectors - state["mean"]) / state["spread"]

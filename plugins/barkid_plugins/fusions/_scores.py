@@ -7,7 +7,7 @@ from typing import Any, Literal
 import attrs
 import numpy as np
 
-from barkid import Array, Fusion, State
+from barkid import Array, Fusion, State, Tensor
 from barkid_plugins.fusions._weights import check_weights, non_negative
 
 # How far a log-weight is expected to stray from 0. It keeps the weights near equal while rows are few.
@@ -74,3 +74,7 @@ class ScoreFusion(Fusion):
 
 def stacked(parts: Mapping[str, Array]) -> Array:
     return np.stack(list(parts.values()), axis=-1, dtype=np.float64)
+
+
+def stacked_graph(parts: Mapping[str, Tensor]) -> Tensor:
+    return Tensor.join(part.op("Unsqueeze", [2]) for part in parts.values())

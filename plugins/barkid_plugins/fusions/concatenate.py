@@ -3,7 +3,7 @@ from collections.abc import Mapping, Sequence
 import attrs
 import numpy as np
 
-from barkid import Array, Fusion, State
+from barkid import Array, Fusion, State, Tensor
 from barkid_plugins.fusions._weights import check_weights, non_negative
 
 
@@ -35,3 +35,6 @@ class Concatenate(Fusion):
         joined = np.hstack(list(parts.values()))
         joined *= np.repeat(state["scales"], [values.shape[1] for values in parts.values()])
         return joined
+
+    def graph(self, parts: Mapping[str, Tensor], state: State) -> Tensor:
+        return Tensor.join(part * scale for part, scale in zip(parts.values(), state["scales"], strict=True))

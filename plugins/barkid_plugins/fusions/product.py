@@ -1,9 +1,11 @@
+from collections.abc import Mapping
+
 import attrs
 import numpy as np
 from attrs.validators import ge, le
 
-from barkid import Array
-from barkid_plugins.fusions._scores import ScoreFusion
+from barkid import Array, State, Tensor
+from barkid_plugins.fusions._scores import ScoreFusion, stacked_graph
 
 
 @attrs.frozen(kw_only=True)
@@ -30,3 +32,10 @@ class Product(ScoreFusion):
 
     def _pool(self, votes: Array, weights: Array) -> Array:
         return votes @ weights
+
+    def graph(self, parts: Mapping[str, Tensor], state: State) -> Tensor:
+        logs = stacked_graph(parts)
+        if self.doubt:
+            evenly = self.doubt / logs.op("Shape", start=1, end=2).astype(np.float32)
+            logs = (logs.op("Exp") * (1 - self.doubt) + evenly).op("Log")
+        return (logs * state["weights"]).op("ReduceSum", [2], keepdims=0)

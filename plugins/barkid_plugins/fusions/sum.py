@@ -1,8 +1,10 @@
+from collections.abc import Mapping
+
 import attrs
 import numpy as np
 
-from barkid import Array
-from barkid_plugins.fusions._scores import ScoreFusion
+from barkid import Array, State, Tensor
+from barkid_plugins.fusions._scores import ScoreFusion, stacked_graph
 
 
 @attrs.frozen(kw_only=True)
@@ -21,3 +23,9 @@ class Sum(ScoreFusion):
     def _pool(self, votes: Array, weights: Array) -> Array:
         heard = weights > 0
         return np.logaddexp.reduce(votes[..., heard] + np.log(weights[heard] / weights.sum()), axis=-1)
+
+    def graph(self, parts: Mapping[str, Tensor], state: State) -> Tensor:
+        weights = state["weights"]
+        heard = np.flatnonzero(weights > 0)
+        votes = stacked_graph(parts).take(heard) + np.log(weights[heard] / weights.sum())
+        return votes.op("ReduceLogSumExp", [2], keepdims=0)

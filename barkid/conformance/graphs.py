@@ -1,0 +1,96 @@
+"""Hold a component's optional `graph` to what the component itself gives."""
+
+import os
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import attrs
+import numpy as np
+
+from barkid.conformance.trials import Trial
+from barkid.contracts.components import KINDS, Component, Descriptor
+from barkid.contracts.features import Array, LocalSet, State, Vectors
+from barkid.contracts.tensors import Tensor
+from barkid.pipeline.checked import checked_state
+
+_TOLERANCE = 1e-3
+
+
+def has_graph(component: Component) -> bool:
+    return getattr(type(component), "graph", None) is not getattr(KINDS[component.kind], "graph", None)
+
+
+def graph_differs(component: Component, trials: Sequence[Trial]) -> str | None:
+    """Parameters under which it declines to be exported are no breach."""
+    for trial in trials:
+        given = trial.make_input()
+        if isinstance(given[0], list) and isinstance(given[0][0], LocalSet):
+            continue
+        if isinstance(component, Descriptor):
+            given = given[0], np.ones_like(given[1])
+        expected = trial.run(component, _itself, *given)[0]
+        try:
+            found = trial.run(component, _its_graph, *given)[0]
+        except NotImplementedError:
+            return None
+        allowed = _TOLERANCE * (np.linalg.norm(expected) + _TOLERANCE)
+        if isinstance(component, Descriptor):
+            # Libraries round pixels differently when they resize, and 8-bit networks amplify that.
+            allowed += 2 * np.linalg.norm(
+                trial.run(component, _itself, _jittered(given[0]), given[1])[0] - expected
+            )
+        if found.shape != expected.shape or not np.linalg.norm(found - expected) <= allowed:
+            return f"on {trial.name}, the graph gave other values"
+    return None
+
+
+def _jittered(image: Array) -> Array:
+    """A few of its values are a level off."""
+    return image ^ (np.random.default_rng(0).random(image.shape) < 0.05)
+
+
+def _itself(component: Component, state: State) -> tuple[Any, State]:
+    return component, checked_state(state)
+
+
+def _its_graph(component: Component, state: State) -> tuple[Any, State]:
+    return _Exported(component), checked_state(state)
+
+
+@attrs.frozen
+class _Exported:
+    """Stands in for a component of any kind, and answers from its graph."""
+
+    _component: Any
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._component, name)
+
+    def describe(self, image: Array, _mask: Array) -> Array:
+        return _run(self._component.graph, image)
+
+    def encode(self, feature: Vectors, state: State) -> Array:
+        return _run(lambda vectors: self._component.graph(vectors, feature.blocks, state), feature.values)
+
+    def score(self, vectors: Array, state: State) -> Array:
+        return _run(lambda given: self._component.graph(given, state), vectors)
+
+    def join(self, parts: Mapping[str, Array], state: State) -> Array:
+        return _run(
+            lambda *given: self._component.graph(dict(zip(parts, given, strict=True)), state),
+            *(part.astype(np.float32) for part in parts.values()),
+        )
+
+
+def _run(graph: Callable[..., Tensor], *arrays: Array) -> Array:
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+    import onnxruntime
+
+    from barkid.export.serializing import Port, serialized
+
+    given = {Port(f"input-{at}", each.dtype, each.shape): each for at, each in enumerate(arrays)}
+    output = {Port("output", np.float32, ("rows", "columns")): graph(*(port.tensor for port in given))}
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    session = onnxruntime.InferenceSession(serialized(list(given), output), options, ["CPUExecutionProvider"])
+    return session.run(None, {port.name: np.ascontiguousarray(each) for port, each in given.items()})[0]

@@ -1,0 +1,105 @@
+"""An organ model as a graph: from a photo's pixels to what `OrganModel.predict` gives."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import attrs
+import numpy as np
+
+from barkid.contracts.components import Component
+from barkid.contracts.features import State, Vectors, as_feature
+from barkid.contracts.tensors import Tensor
+from barkid.drawing import SPECIES, draw_bark
+from barkid.errors import ModelError
+from barkid.export.framing import framed, is_blank
+from barkid.pipeline.branches import FittedBranch
+from barkid.pipeline.calibration import SMALLEST_PROBABILITY
+from barkid.pipeline.organ import OrganModel
+from barkid.recipes.registry import blaming, name_in_messages
+
+_SAMPLE_SIDE = 64
+_REMEDY = (
+    "Train with a recipe that can, such as `train`'s defaults: bark-deep, leaf-deep, flower-deep, tree-deep."
+)
+
+
+@attrs.frozen(eq=False)
+class OrganGraph:
+    """Each tensor is one row. `described` are the descriptors' outputs."""
+
+    scores: Tensor
+    logs: Tensor
+    known: Tensor
+    novel: Tensor
+    blank: Tensor
+    described: tuple[Tensor, ...]
+
+
+def organ_graph(model: OrganModel, image: Tensor) -> OrganGraph:
+    featurizer, classifier = model.featurizer, model.classifier
+    chain, open_set = featurizer.chain, classifier.calibration.open_set
+    described = {name: _described(each, image) for name, each in featurizer.branches.items()}
+    parts = {name: _encoded(each, described[name]) for name, each in featurizer.branches.items()}
+    with exporting(chain.fusion):
+        vectors = chain.fusion.graph(chain.classified(parts), featurizer.fusion)
+    with exporting(classifier.classifier):
+        scores = classifier.classifier.graph(vectors, classifier.state)
+    if classifier.classifier.scores == "probability":
+        scores = scores.maximum(SMALLEST_PROBABILITY).op("Log")
+    tempered = scores / classifier.calibration.temperature
+    logs = tempered.log_softmax()
+    known = open_set.bias + open_set.score * tempered.max() + open_set.confidence * logs.max()
+    novel = Tensor.of([[False]])
+    if chain.unknown and model.novelty:
+        novel = _is_novel(Tensor.join(parts[name] for name in chain.unknown.features or parts), model.novelty)
+    blanks = Tensor.join(is_blank(image, branch).astype(np.float32) for branch in chain.features.values())
+    return OrganGraph(scores, logs, known, novel, blanks.max() > 0, tuple(described.values()))
+
+
+@contextmanager
+def exporting(component: Component) -> Iterator[None]:
+    with blaming(component):
+        try:
+            yield
+        except NotImplementedError as error:
+            raise unexportable(
+                name_in_messages(component), str(error) or "it has no `graph` method"
+            ) from error
+
+
+def unexportable(what: str, why: str) -> ModelError:
+    return ModelError(f"T{what[1:]} cannot be exported: {why}. {_REMEDY}", code="not_exportable")
+
+
+def _described(fitted: FittedBranch, image: Tensor) -> Tensor:
+    branch = fitted.branch
+    if branch.segmenter:
+        raise unexportable(name_in_messages(branch.segmenter), "no segmenter can")
+    if getattr(branch, "upright", False):
+        raise unexportable("the recipe's `upright`", "a file takes a photo as it stands")
+    with exporting(branch.descriptor):
+        if branch.descriptor.gives == "set":
+            raise NotImplementedError("it gives local sets, not vectors")
+        return branch.descriptor.graph(framed(image, branch))
+
+
+def _encoded(fitted: FittedBranch, vectors: Tensor) -> Tensor:
+    """Only running the components tells their blocks, so a drawn photo goes along."""
+    descriptor, drawn = fitted.branch.descriptor, draw_bark(SPECIES[0], size=_SAMPLE_SIDE)
+    with blaming(descriptor):
+        sample = as_feature(descriptor.describe(drawn, np.ones(drawn.shape[:2], dtype=bool)))
+    for encoder, state in zip(fitted.branch.encoders, fitted.states, strict=True):
+        with exporting(encoder):
+            if not isinstance(sample, Vectors):
+                raise NotImplementedError("it is given local sets, not vectors")
+            vectors = encoder.graph(vectors, sample.blocks, state)
+            sample = as_feature(encoder.encode(sample, state))
+    return vectors
+
+
+def _is_novel(vectors: Tensor, gaussian: State) -> Tensor:
+    centred = vectors - gaussian["mean"]
+    along = centred @ gaussian["axes"].T
+    across = centred - along @ gaussian["axes"]
+    squared = (along * along / gaussian["variances"]).sum() + (across * across).sum() / gaussian["rest"]
+    return squared.op("Sqrt") > gaussian["limit"]
