@@ -9,9 +9,17 @@ from typing import Any
 import attrs
 import numpy as np
 
-from barkid.conformance.graphs import graph_differs, has_graph
+from barkid.conformance.graphs import graph_differs
 from barkid.conformance.trials import USUAL, Trial, arrays_of, describe, misgrown, textured_oval, trials_for
-from barkid.contracts.components import KINDS, Classifier, Component, Descriptor, Encoder, Segmenter
+from barkid.contracts.components import (
+    KINDS,
+    Classifier,
+    Component,
+    Descriptor,
+    Encoder,
+    Segmenter,
+    has_graph,
+)
 from barkid.contracts.declarations import mistakes
 from barkid.contracts.features import Array, LocalSet, State, as_feature
 from barkid.modelfile.container import read_container, write_container

@@ -8,16 +8,12 @@ import attrs
 import numpy as np
 
 from barkid.conformance.trials import Trial
-from barkid.contracts.components import KINDS, Component, Descriptor
+from barkid.contracts.components import Component, Descriptor
 from barkid.contracts.features import Array, LocalSet, State, Vectors
 from barkid.contracts.tensors import Tensor
 from barkid.pipeline.checked import checked_state
 
 _TOLERANCE = 1e-3
-
-
-def has_graph(component: Component) -> bool:
-    return getattr(type(component), "graph", None) is not getattr(KINDS[component.kind], "graph", None)
 
 
 def graph_differs(component: Component, trials: Sequence[Trial]) -> str | None:

@@ -6,6 +6,7 @@ instance serves many threads. It never changes its input.
 
 A model can be exported to ONNX if all its components have the optional method `graph`, which does with a `Tensor`
 what the main method does with arrays. It raises NotImplementedError, with the reason, for parameters that it cannot.
+It is not inherited, as a subclass that computes something else would be exported wrongly.
 """
 
 from abc import ABC, abstractmethod
@@ -249,6 +250,10 @@ class Fusion(Component, ABC):
     def graph(self, parts: Mapping[str, Tensor], state: State) -> Tensor:
         """Optional: `join`."""
         raise NotImplementedError
+
+
+def has_graph(component: Component) -> bool:
+    return "graph" in vars(type(component))
 
 
 KINDS: dict[str, type[Component]] = {

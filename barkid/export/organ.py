@@ -6,7 +6,7 @@ from contextlib import contextmanager
 import attrs
 import numpy as np
 
-from barkid.contracts.components import Component
+from barkid.contracts.components import Component, has_graph
 from barkid.contracts.features import State, Vectors, as_feature
 from barkid.contracts.tensors import Tensor
 from barkid.drawing import SPECIES, draw_bark
@@ -58,13 +58,13 @@ def organ_graph(model: OrganModel, image: Tensor) -> OrganGraph:
 
 @contextmanager
 def exporting(component: Component) -> Iterator[None]:
+    if not has_graph(component):
+        raise unexportable(name_in_messages(component), "it has no `graph` method")
     with blaming(component):
         try:
             yield
         except NotImplementedError as error:
-            raise unexportable(
-                name_in_messages(component), str(error) or "it has no `graph` method"
-            ) from error
+            raise unexportable(name_in_messages(component), str(error) or "its `graph` declines") from error
 
 
 def unexportable(what: str, why: str) -> ModelError:

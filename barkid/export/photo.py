@@ -40,7 +40,7 @@ class Rows:
 def photo_graph(model: Model, image: Tensor, declared: Tensor, doubts: Codes) -> tuple[Rows, list[Tensor]]:
     """Also gives the descriptors' outputs. Every chain is computed, as their networks are as a rule one."""
     graphs = {key: organ_graph(each, image) for key, each in model.organs.items()}
-    router = model.router and organ_graph(model.router, image)
+    router = organ_graph(model.router, image) if model.router else None
     organ, doubt = declared, Tensor.of([[float(NONE)]])
     if model.subjects:
         organs = () if model.router else model.trained_on.organs

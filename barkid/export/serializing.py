@@ -39,7 +39,7 @@ def serialized(
 ) -> bytes:
     """The constants behind the tensors `first` open the file, so files with one network share most bytes."""
     constants = (each for each in _in_order([*first, *outputs.values()]) if each.operator == CONSTANT)
-    arrays = {each.name: each.attributes["value"] for each in constants}
+    arrays = {each.name: each.attributes["value"] for each in constants if not _is_index(each)}
     arrays |= {port.name: port.default for port in inputs if port.default is not None}
     ends = [helper.make_node("Identity", [_name(each)], [port.name]) for port, each in outputs.items()]
     nodes = [*_nodes(outputs.values(), set()), *ends]
@@ -84,8 +84,19 @@ def _nodes(results: Collection[Tensor], outside: set[str]) -> Iterator[Any]:
             for side, result in zip(("then_branch", "else_branch"), inputs[1:], strict=True):
                 attributes[side] = _branch(f"{tensor.node}.{side}", result, visible)
             inputs = inputs[:1]
+        names = list(map(_name, inputs))
+        for at, each in enumerate(inputs):
+            if each is not None and _is_index(each):
+                names[at] = f"{tensor.node}.input-{at}"
+                value = numpy_helper.from_array(each.attributes["value"])
+                yield helper.make_node("Constant", [], [names[at]], value=value)
         outputs = [f"{tensor.node}.{at}" for at in range(tensor.output_count)]
-        yield helper.make_node(tensor.operator, list(map(_name, inputs)), outputs, **attributes)
+        yield helper.make_node(tensor.operator, names, outputs, **attributes)
+
+
+def _is_index(tensor: Tensor) -> bool:
+    """Axes and shapes stand beside their node, as ONNX's checker cannot read them from inside a choice."""
+    return tensor.operator == CONSTANT and tensor.attributes["value"].dtype == np.int64
 
 
 def _branch(name: str, result: Any, outside: set[str]) -> Any:

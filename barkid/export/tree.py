@@ -100,7 +100,7 @@ def _confidences(logs: Tensor, among: Tensor) -> Tensor:
 def _joined(model: Model, logs: Tensor, present: Tensor) -> _Joined:
     """That of the chains which are `present`, from a row of `logs` for each."""
     by_key = {key: logs.slice(at, at + 1, axis=0) for at, key in enumerate(model.organs)}
-    cases = {
+    cases: dict[tuple[str, ...], Tensor] = {
         (key,): _case(model, (key,), by_key[key], each.species, each.classifier.calibration)
         for key, each in model.organs.items()
     }
