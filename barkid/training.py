@@ -22,7 +22,7 @@ from barkid.pipeline.subjects import SubjectModel
 from barkid.recipes.catalogue import default
 from barkid.recipes.parameters import components_in
 from barkid.recipes.parsing import RecipeSource, load_recipe, load_recipes
-from barkid.recipes.recipe import ANY_ORGAN, Chain, Recipe, Unknown
+from barkid.recipes.recipe import ANY_ORGAN, Chain, Recipe, Training, Unknown
 from barkid.recipes.registry import default_registry
 from barkid.runtime.cache import MemoryCache, cache_key
 from barkid.runtime.context import RunContext
@@ -144,14 +144,21 @@ def _completed(recipe: Recipe, subjects: SubjectModel | None) -> Recipe:
     """With other means for what no subject model does: to tell organs apart, and to refuse strange photos."""
     tells_organs = subjects and subjects.tells_organs and all(key == organ_of(key) for key in recipe.chains)
     if len(recipe.chains) > 1 and not (recipe.router or tells_organs):
-        router = load_recipe(default("router"), registry=recipe.registry).pinned()
-        recipe = attrs.evolve(recipe, router=router.chains[ANY_ORGAN])
+        recipe = attrs.evolve(recipe, router=_router(recipe))
     if subjects or not recipe.subjects:
         return recipe
     chains = {
         key: attrs.evolve(chain, unknown=chain.unknown or Unknown()) for key, chain in recipe.chains.items()
     }
     return attrs.evolve(recipe, chains=chains)
+
+
+def _router(recipe: Recipe) -> Chain:
+    """A network that runs anyway tells organs apart at no cost, and leaves the model exportable."""
+    last = list(recipe.chains.values())[-1]
+    if not any(branch.descriptor.light for branch in last.features.values()):
+        return attrs.evolve(last, unknown=None, training=Training())
+    return load_recipe(default("router"), registry=recipe.registry).pinned().chains[ANY_ORGAN]
 
 
 def _fit(
