@@ -57,7 +57,7 @@ class Table:
         heading, *body = (" & ".join(map(_latex, row)) + r" \\" for row in self.cells())
         lines = [
             r"\begin{table}",
-            r"\centering",
+            r"\centering\small\setlength{\tabcolsep}{4pt}",
             rf"\caption{{{self.caption.translate(_LATEX)}}}",
             rf"\begin{{tabular}}{{{('l' * self.names).ljust(len(self.headings), 'r')}}}",
             *(r"\hline", heading, r"\hline", *body, r"\hline"),

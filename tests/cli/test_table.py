@@ -108,3 +108,4 @@ def test_the_latex_compiles_with_no_package(drawn, tmp_path):
         ["pdflatex", "-halt-on-error", "paper"], cwd=tmp_path, capture_output=True, check=False
     )
     assert done.returncode == 0, done.stdout
+    assert b"Overfull" not in done.stdout

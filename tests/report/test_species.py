@@ -180,4 +180,5 @@ def test_sources_that_were_left_out_have_a_table(tab, tmp_path):
         ("Ann", "36", "0"),
         ("Bo", "36", "12"),
     ]
+    assert "taking turns in the folds" in page.locator(".card").first.text_content()
     assert "counted as wrong" not in page.locator("#untrained", has_text="Tilia").inner_text()
