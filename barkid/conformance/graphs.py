@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Mapping, Sequence
+from functools import cached_property
 from typing import Any
 
 import attrs
@@ -18,6 +19,7 @@ _TOLERANCE = 1e-3
 
 def graph_differs(component: Component, trials: Sequence[Trial]) -> str | None:
     """Parameters under which it declines to be exported are no breach."""
+    exported = _Exported(component)
     for trial in trials:
         given = trial.make_input()
         if isinstance(given[0], list) and isinstance(given[0][0], LocalSet):
@@ -26,7 +28,7 @@ def graph_differs(component: Component, trials: Sequence[Trial]) -> str | None:
             given = given[0], np.ones_like(given[1])
         expected = trial.run(component, _itself, *given)[0]
         try:
-            found = trial.run(component, _its_graph, *given)[0]
+            found = trial.run(component, lambda _, state: (exported, checked_state(state)), *given)[0]
         except NotImplementedError:
             return None
         allowed = _TOLERANCE * (np.linalg.norm(expected) + _TOLERANCE)
@@ -49,11 +51,7 @@ def _itself(component: Component, state: State) -> tuple[Any, State]:
     return component, checked_state(state)
 
 
-def _its_graph(component: Component, state: State) -> tuple[Any, State]:
-    return _Exported(component), checked_state(state)
-
-
-@attrs.frozen
+@attrs.frozen(slots=False)
 class _Exported:
     """Stands in for a component of any kind, and answers from its graph."""
 
@@ -63,30 +61,44 @@ class _Exported:
         return getattr(self._component, name)
 
     def describe(self, image: Array, _mask: Array) -> Array:
-        return _run(self._component.graph, image)
+        return self._describe(image)
 
     def encode(self, feature: Vectors, state: State) -> Array:
-        return _run(lambda vectors: self._component.graph(vectors, feature.blocks, state), feature.values)
-
-    def score(self, vectors: Array, state: State) -> Array:
-        return _run(lambda given: self._component.graph(given, state), vectors)
-
-    def join(self, parts: Mapping[str, Array], state: State) -> Array:
-        return _run(
-            lambda *given: self._component.graph(dict(zip(parts, given, strict=True)), state),
-            *(part.astype(np.float32) for part in parts.values()),
+        return _compiled(lambda rows: self._component.graph(rows, feature.blocks, state), "rows")(
+            feature.values
         )
 
+    def score(self, vectors: Array, state: State) -> Array:
+        return _compiled(lambda rows: self._component.graph(rows, state), "rows")(vectors)
 
-def _run(graph: Callable[..., Tensor], *arrays: Array) -> Array:
+    def join(self, parts: Mapping[str, Array], state: State) -> Array:
+        def graph(*given: Tensor) -> Tensor:
+            return self._component.graph(dict(zip(parts, given, strict=True)), state)
+
+        return _compiled(graph, *parts)(*parts.values())
+
+    @cached_property
+    def _describe(self) -> Callable[..., Array]:
+        return _compiled(self._component.graph, "image", dtype=np.uint8, axes=3)
+
+
+def _compiled(
+    graph: Callable[..., Tensor], *names: str, dtype: Any = np.float32, axes: int = 2
+) -> Callable[..., Array]:
+    """A function of arrays, run by ONNX Runtime."""
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"
     import onnxruntime
 
     from barkid.export.serializing import Port, serialized
 
-    given = {Port(f"input-{at}", each.dtype, each.shape): each for at, each in enumerate(arrays)}
-    output = {Port("output", np.float32, ("rows", "columns")): graph(*(port.tensor for port in given))}
+    ports = [Port(name, dtype, tuple(f"{name}_{axis}" for axis in range(axes))) for name in names]
+    output = {Port("output", np.float32, ("count", "length")): graph(*(port.tensor for port in ports))}
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
-    session = onnxruntime.InferenceSession(serialized(list(given), output), options, ["CPUExecutionProvider"])
-    return session.run(None, {port.name: np.ascontiguousarray(each) for port, each in given.items()})[0]
+    session = onnxruntime.InferenceSession(serialized(ports, output), options, ["CPUExecutionProvider"])
+
+    def run(*arrays: Array) -> Array:
+        given = {name: np.ascontiguousarray(each, dtype) for name, each in zip(names, arrays, strict=True)}
+        return session.run(None, given)[0]
+
+    return run

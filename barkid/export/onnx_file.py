@@ -6,9 +6,11 @@ from typing import Any
 
 import attrs
 import numpy as np
+import onnx
 
 from barkid.contracts.tensors import Tensor
 from barkid.data.records import ORGANS
+from barkid.errors import ModelError, PluginError
 from barkid.explanation.measuring import organ_judged
 from barkid.export.codes import NONE, Codes
 from barkid.export.photo import Rows, photo_graph
@@ -77,12 +79,29 @@ def to_onnx(model: Model, *, defaults: bool = True) -> bytes:
         Port("photo_used", bool, photos): answer.photo_used,
     }
     metadata = _metadata(model, doubts, verdicts) | {"row_length": row_length}
-    return serialized(
+    content = serialized(
         inputs if defaults else [attrs.evolve(port, default=None) for port in inputs],
         {port: _shaped(tensor, port) for port, tensor in outputs.items()},
         {key: json.dumps(value) for key, value in metadata.items()},
         first=described,
     )
+    _check(content)
+    return content
+
+
+def _check(content: bytes) -> None:
+    if len(content) > onnx.checker.MAXIMUM_PROTOBUF:
+        raise ModelError(
+            'An ONNX file holds at most 2 GB. Train with one network, or with precision = "int8".',
+            code="too_large",
+        )
+    try:
+        onnx.checker.check_model(content, full_check=True)
+    except (onnx.checker.ValidationError, onnx.shape_inference.InferenceError) as error:
+        problem = str(error).strip().splitlines()[0]
+        raise PluginError(
+            f"A component's graph is not valid: {problem}. `barkid plugins check` tells which."
+        ) from error
 
 
 def _shaped(tensor: Tensor, port: Port) -> Tensor:

@@ -1,13 +1,12 @@
 """An organ model as a graph: from a photo's pixels to what `OrganModel.predict` gives."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from typing import Any
 
 import attrs
 import numpy as np
 
-from barkid.contracts.components import Component, has_graph
-from barkid.contracts.features import State, Vectors, as_feature
+from barkid.contracts.components import has_graph
+from barkid.contracts.features import State, as_feature
 from barkid.contracts.tensors import Tensor
 from barkid.drawing import SPECIES, draw_bark
 from barkid.errors import ModelError
@@ -40,10 +39,8 @@ def organ_graph(model: OrganModel, image: Tensor) -> OrganGraph:
     chain, open_set = featurizer.chain, classifier.calibration.open_set
     described = {name: _described(each, image) for name, each in featurizer.branches.items()}
     parts = {name: _encoded(each, described[name]) for name, each in featurizer.branches.items()}
-    with exporting(chain.fusion):
-        vectors = chain.fusion.graph(chain.classified(parts), featurizer.fusion)
-    with exporting(classifier.classifier):
-        scores = classifier.classifier.graph(vectors, classifier.state)
+    vectors = graph_of(chain.fusion, chain.classified(parts), featurizer.fusion)
+    scores = graph_of(classifier.classifier, vectors, classifier.state)
     if classifier.classifier.scores == "probability":
         scores = scores.maximum(SMALLEST_PROBABILITY).op("Log")
     tempered = scores / classifier.calibration.temperature
@@ -56,15 +53,18 @@ def organ_graph(model: OrganModel, image: Tensor) -> OrganGraph:
     return OrganGraph(scores, logs, known, novel, blanks.max() > 0, tuple(described.values()))
 
 
-@contextmanager
-def exporting(component: Component) -> Iterator[None]:
+def graph_of(component: Any, *given: Any) -> Tensor:
+    """What a component's `graph` method makes of these, or else an error that names it."""
     if not has_graph(component):
         raise unexportable(name_in_messages(component), "it has no `graph` method")
     with blaming(component):
         try:
-            yield
+            made = component.graph(*given)
         except NotImplementedError as error:
             raise unexportable(name_in_messages(component), str(error) or "its `graph` declines") from error
+        if not isinstance(made, Tensor):
+            raise TypeError(f"its graph gave {type(made).__name__}, not a barkid.Tensor")
+    return made
 
 
 def unexportable(what: str, why: str) -> ModelError:
@@ -77,22 +77,19 @@ def _described(fitted: FittedBranch, image: Tensor) -> Tensor:
         raise unexportable(name_in_messages(branch.segmenter), "no segmenter can")
     if getattr(branch, "upright", False):
         raise unexportable("the recipe's `upright`", "a file takes a photo as it stands")
-    with exporting(branch.descriptor):
-        if branch.descriptor.gives == "set":
-            raise NotImplementedError("it gives local sets, not vectors")
-        return branch.descriptor.graph(framed(image, branch))
+    if branch.local_encoders:
+        raise unexportable(name_in_messages(branch.descriptor), "it gives local sets, not vectors")
+    return graph_of(branch.descriptor, framed(image, branch))
 
 
 def _encoded(fitted: FittedBranch, vectors: Tensor) -> Tensor:
     """Only running the components tells their blocks, so a drawn photo goes along."""
     descriptor, drawn = fitted.branch.descriptor, draw_bark(SPECIES[0], size=_SAMPLE_SIDE)
     with blaming(descriptor):
-        sample = as_feature(descriptor.describe(drawn, np.ones(drawn.shape[:2], dtype=bool)))
+        sample: Any = as_feature(descriptor.describe(drawn, np.ones(drawn.shape[:2], dtype=bool)))
     for encoder, state in zip(fitted.branch.encoders, fitted.states, strict=True):
-        with exporting(encoder):
-            if not isinstance(sample, Vectors):
-                raise NotImplementedError("it is given local sets, not vectors")
-            vectors = encoder.graph(vectors, sample.blocks, state)
+        vectors = graph_of(encoder, vectors, sample.blocks, state)
+        with blaming(encoder):
             sample = as_feature(encoder.encode(sample, state))
     return vectors
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from barkid.contracts.tensors import Tensor
 from barkid.export.codes import NEVER, NONE, Codes, columns_of, looked_up, organ_code, rearranged
-from barkid.export.organ import exporting
+from barkid.export.organ import graph_of, unexportable
 from barkid.export.photo import Rows
 from barkid.model import Model
 from barkid.pipeline.aggregation import MOST_TELLING_FIRST, SPECIES_LACKED
@@ -18,6 +18,7 @@ from barkid.pipeline.calibration import Calibration
 from barkid.pipeline.routing import organ_of
 from barkid.pipeline.verdict import PRIOR_LOG_ODDS, RANKS, ranks_of
 from barkid.recipes.recipe import ANY_ORGAN
+from barkid.recipes.registry import name_in_messages
 
 
 @attrs.frozen(eq=False)
@@ -132,14 +133,14 @@ def _case(
 def _combined(model: Model, keys: tuple[str, ...], logs: Mapping[str, Tensor]) -> Tensor:
     """As `Combination.log_confidences`."""
     combination, parts = model.combinations[keys], {}
+    if combination.fusion.joins == "features":
+        why = "it joins the organs' features, and a file keeps only each photo's scores"
+        raise unexportable(name_in_messages(combination.fusion), why)
     for key in keys:
         own = model.organs[key].species
         mine = logs[key].take(columns_of(own, model.species))
         parts[key] = rearranged(mine, own, combination.species, -np.log(len(own))).log_softmax()
-    with exporting(combination.fusion):
-        if combination.fusion.joins == "features":
-            raise NotImplementedError("it joins the organs' features, and a file keeps only a photo's scores")
-        scores = combination.fusion.graph(parts, combination.state)
+    scores = graph_of(combination.fusion, parts, combination.state)
     joined = (scores / combination.calibration.temperature).log_softmax()
     return rearranged(joined, combination.species, model.species, NEVER)
 

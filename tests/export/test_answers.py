@@ -5,6 +5,7 @@ from collections import Counter
 import attrs
 import numpy as np
 import pytest
+from scipy.special import softmax
 
 import barkid
 from barkid.pipeline.subjects import Limits, SubjectModel
@@ -41,7 +42,27 @@ class Row(barkid.Descriptor):
         return image.take(self.row, axis=0).reshape(1, -1).astype(np.float32).slice(0, 6)
 
 
+@attrs.frozen(kw_only=True)
+class Nearest(barkid.Classifier):
+    """Unlike the built-in ones that export, it gives probabilities."""
+
+    scores = "probability"
+
+    def fit(self, training):
+        means = np.array(
+            [training.vectors[training.labels == at].mean(0) for at in range(training.species_count)]
+        )
+        return {"weights": 4 * means.T, "bias": -2 * np.square(means).sum(axis=1)}
+
+    def score(self, vectors, state):
+        return softmax(vectors @ state["weights"] + state["bias"], axis=1)
+
+    def graph(self, vectors, state):
+        return (vectors @ state["weights"] + state["bias"]).op("Softmax")
+
+
 barkid.register(Row, name="row", registry=REGISTRY)
+barkid.register(Nearest, name="nearest", registry=REGISTRY)
 
 
 def picture(species, subject, random, noise=14):
@@ -116,6 +137,7 @@ MODELS = {
         SURE_OR_NOT,
     ),
     "no organ": (lambda: trained(photos(LEAVES, declared=False), chain(unknown={})), {*SURE_OR_NOT, "novel"}),
+    "probabilities": (lambda: trained(photos(LEAVES), chain(classifier="nearest")), {"species", "not sure"}),
     "too few to calibrate": (lambda: trained(photos(LEAVES, trees=1), chain()), {"not sure"}),
 }
 
@@ -180,6 +202,30 @@ def test_every_output_is_the_models_own(name, tmp_path):
         met["left out"] += not outputs["photo_used"].all()
         met["overruled"] += any("was given as" in note for note in result.notes)
     assert turns <= set(+met)
+
+
+def test_organs_joined_by_their_features_are_refused(tmp_path):
+    recipe = {"organs": dict.fromkeys(ORGANS, chain()), "router": chain(1)}
+    model = trained(photos(ORGANS), recipe | {"fusion": "concatenate", "classifier": "lda"})
+    with pytest.raises(barkid.ModelError, match=r"The fusion 'concatenate'.* joins the organs' features"):
+        barkid.export_onnx(model, tmp_path / "model.onnx")
+
+
+def test_the_default_recipes_export_where_no_subject_model_serves(backbone, tmp_path, monkeypatch):
+    """Their network is swapped for a tiny one."""
+    monkeypatch.setattr("barkid.training.fit_subjects", lambda *_: None)
+    overrides = [f"organs.{organ}.features.deep.descriptor.model={backbone}" for organ in ORGANS]
+    overrides += ["organs.bark.features.deep.descriptor.mean=[2, 3]"]
+    overrides += [f"organs.{organ}.features.deep.descriptor.side=32" for organ in ORGANS]
+    rows = photos(ORGANS, trees=7)
+    model = barkid.train(barkid.DataSet(tuple(rows)), overrides=overrides, workers=1)
+    assert all(organ.novelty for organ in model.organs.values())
+    barkid.export_onnx(model, tmp_path / "model.onnx")
+    file = Exported(tmp_path / "model.onnx")
+    told = [file.item("organs", file.run(each.source)["photo_organs"][0]) for each in rows]
+    own = [model.identify(each.source).organs[0] for each in rows]
+    assert set(own) == set(ORGANS)
+    assert np.mean(np.equal(told, own)) > 0.9  # close calls turn on how 8 bits round
 
 
 @pytest.fixture(scope="module")
