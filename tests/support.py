@@ -4,6 +4,7 @@ import os
 import subprocess
 import sys
 import textwrap
+from contextlib import contextmanager
 
 from click.testing import CliRunner
 
@@ -36,3 +37,14 @@ def run_capped(code, *arguments, megabytes=1500, seconds=20):
         f"resource.setrlimit(resource.RLIMIT_CPU, ({seconds},) * 2)\n"
     )
     return run_python(caps + textwrap.dedent(code), *arguments, timeout=30 * seconds)
+
+
+@contextmanager
+def reviewing(*arguments):
+    """The address of `barkid review`. It is killed at the end, with no chance to tidy up."""
+    call = [sys.executable, "-m", "barkid", "review", *arguments, "--no-browser"]
+    with subprocess.Popen(call, stdout=subprocess.PIPE, text=True) as process:
+        try:
+            yield process.stdout.readline().split()[2]
+        finally:
+            process.kill()

@@ -1,15 +1,12 @@
 """The review: its steps through HTTP, and the page in Chromium."""
 
-import subprocess
-import sys
-from contextlib import contextmanager
-
 import openpyxl
 import pytest
 
 import barkid
 from barkid.surveying.reviewing import Review
 from camera import BEECH, BIRCH, OAK, PINE, RECIPE, numbers
+from support import reviewing
 
 pytest_plugins = ["browser"]
 TestClient = pytest.importorskip("fastapi.testclient").TestClient
@@ -107,17 +104,6 @@ def test_it_serves_only_the_surveys_photos_and_only_to_its_own_page(desk, camera
     assert desk.client.post("/name", json=body, headers={"origin": "http://other.test"}).status_code == 403
     desk.step("/name", 422, row=99, species=OAK)
     desk.step("/part", 422, row=2, photos=[0, 1])
-
-
-@contextmanager
-def reviewing(path):
-    """The command's address. It is killed at the end, with no chance to tidy up."""
-    call = [sys.executable, "-m", "barkid", "review", path, "--no-browser"]
-    with subprocess.Popen(call, stdout=subprocess.PIPE, text=True) as process:
-        try:
-            yield process.stdout.readline().split()[2]
-        finally:
-            process.kill()
 
 
 def test_survey_review_kill_rerun_and_train(tab, camera, run):

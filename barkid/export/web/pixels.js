@@ -1,6 +1,6 @@
 // From a photo's file to the upright RGB pixels that the model takes.
 
-const LONG_SIDE = 1000; // the model shrinks it further, and does so with barkid's own filter
+const LONGEST_SIDE = 1500; // the model shrinks it further
 const LEAST_SIDE = 8;
 
 export async function pixelsOf(file) {
@@ -9,15 +9,25 @@ export async function pixelsOf(file) {
   });
   try {
     if (Math.min(bitmap.width, bitmap.height) < LEAST_SIDE) throw new Error(`${file.name}: too small to be a photo.`);
-    const scale = Math.min(1, LONG_SIDE / Math.max(bitmap.width, bitmap.height));
-    const [width, height] = [bitmap.width, bitmap.height].map((side) => Math.ceil(side * scale));
-    const pen = new OffscreenCanvas(width, height).getContext("2d", { willReadFrequently: true });
-    Object.assign(pen, { fillStyle: "grey", imageSmoothingQuality: "medium" }).fillRect(0, 0, width, height);
-    pen.drawImage(bitmap, 0, 0, width, height);
-    return { rgb: withoutAlpha(pen.getImageData(0, 0, width, height).data), width, height };
+    // By halves, as in a larger step Firefox skips pixels, which gives bark a grain that it lacks.
+    let pen = drawn(bitmap);
+    while (isLarge(pen.canvas)) pen = drawn(pen.canvas);
+    const { data, width, height } = pen.getImageData(0, 0, pen.canvas.width, pen.canvas.height);
+    return { rgb: withoutAlpha(data), width, height };
   } finally {
     bitmap.close();
   }
+}
+
+const isLarge = ({ width, height }) => Math.max(width, height) > LONGEST_SIDE;
+
+/** At half its size if it is large, and on grey, as barkid shows a network what is transparent. */
+function drawn(picture) {
+  const [width, height] = [picture.width, picture.height].map((side) => (isLarge(picture) ? Math.ceil(side / 2) : side));
+  const pen = new OffscreenCanvas(width, height).getContext("2d", { willReadFrequently: true });
+  Object.assign(pen, { fillStyle: "grey" }).fillRect(0, 0, width, height);
+  pen.drawImage(picture, 0, 0, width, height);
+  return pen;
 }
 
 function withoutAlpha(rgba) {
