@@ -14,7 +14,7 @@ from barkid.evaluation.running import evaluate
 from barkid.evaluation.scores import Score
 from barkid.evaluation.splits import Protocol
 from barkid.evaluation.summaries import GAP_COLUMNS, comparisons, gap_cells
-from barkid.evaluation.tables import Cell, Table, interval, percent
+from barkid.evaluation.tables import Cell, Line, Table, interval, percent
 from barkid.recipes.catalogue import default
 from barkid.recipes.parsing import RecipeSource, listed, load_recipes, split_override
 from barkid.recipes.registry import default_registry
@@ -56,7 +56,7 @@ class PaperTable:
             text = f"{percent(row.top1[at]).text} ({interval(row.intervals[at]).text})"
             return Cell(text, best=len(cells) > 1 and row.top1[at] == self._highest)
 
-        rows = [
+        rows: list[Line] = [
             [row.recipe, row.features, *(cell(row, at) for at in range(len(row.top1)))] for row in self.rows
         ]
         caption = f"Top-1 accuracy in percent (95% interval), on {self.protocol}."
@@ -68,7 +68,7 @@ class PaperTable:
     def to_csv(self) -> str:
         heading, *body = self.cells()
         more = [f"{name}_{key}" for name in self.classifiers for key in ("low", "high", "best", *GAP_COLUMNS)]
-        rows: list[list[Cell | str | int]] = [[*cells, self.protocol] for cells in body]
+        rows: list[Line] = [[*cells, self.protocol] for cells in body]
         for cells, row in zip(rows, self.rows, strict=True):
             for top1, bounds, gap in zip(row.top1, row.intervals, row.from_best, strict=True):
                 cells += [interval(bounds), int(top1 == self._highest), *gap_cells(gap)]

@@ -7,6 +7,7 @@ from barkid.evaluation.scores import Evaluation, Score
 from barkid.evaluation.tables import (
     INTERVAL,
     Cell,
+    Line,
     Table,
     interval,
     interval_of_points,
@@ -20,7 +21,7 @@ GAP_COLUMNS = ("difference", "difference_low", "difference_high", "p")
 
 
 def accuracy(evaluation: Evaluation) -> Table:
-    rows = [
+    rows: list[Line] = [
         [
             *(label, level, metrics.n_test),
             percent(metrics.top1, best=level == "photo" and is_best(score, evaluation)),
@@ -53,7 +54,9 @@ def is_best(score: Score, evaluation: Evaluation) -> bool:
 
 def comparisons(compared: Iterable[Comparison], pairs: int) -> Table:
     """The leader of each pair comes first."""
-    rows = [[*each.recipes, *gap_cells(each.difference)] for each in map(Comparison.leader_first, compared)]
+    rows: list[Line] = [
+        [*each.recipes, *gap_cells(each.difference)] for each in map(Comparison.leader_first, compared)
+    ]
     caption = "Leads in top-1, in points, tested by tree" + f" and corrected for {pairs} pairs" * (pairs > 1)
     return Table(f"{caption}.", ["recipe", "over", "lead", INTERVAL, "p"], rows, names=2)
 
@@ -65,11 +68,11 @@ def gap_cells(gap: Difference | None) -> list[Cell]:
 
 
 def left_out(evaluation: Evaluation) -> Table:
-    rows = [
+    rows: list[Line] = [
         [
             *(label, name, each.per_photo.n_test if each.per_photo else 0),
-            percent(each.per_photo and each.per_photo.top1),
-            interval(each.per_photo and each.per_photo.interval),
+            percent(each.per_photo.top1 if each.per_photo else None),
+            interval(each.per_photo.interval if each.per_photo else None),
             len(each.not_scored),
         ]
         for label, score in _labelled(evaluation)
@@ -80,7 +83,7 @@ def left_out(evaluation: Evaluation) -> Table:
 
 
 def curves(evaluation: Evaluation) -> Table:
-    rows = [
+    rows: list[Line] = [
         [label, point.trees, f"{point.mean_trees:.1f}", percent(point.top1), interval(point.interval)]
         for label, score in _labelled(evaluation)
         for point in score.curve
@@ -90,7 +93,7 @@ def curves(evaluation: Evaluation) -> Table:
 
 
 def trust(evaluation: Evaluation) -> Table:
-    rows = [
+    rows: list[Line] = [
         [
             *(label, score.features, f"{metrics.calibration_error:.3f}", percent(metrics.shortlist_coverage)),
             *(f"{metrics.shortlist_length:.1f}", percent(metrics.unknown)),
@@ -103,7 +106,7 @@ def trust(evaluation: Evaluation) -> Table:
 
 
 def clef(evaluation: Evaluation) -> Table:
-    rows = [
+    rows: list[Line] = [
         [label, each.type, each.photos, f"{each.first:.3f}", f"{each.inverse_rank:.3f}"]
         for label, score in _labelled(evaluation)
         for each in score.clef
@@ -122,7 +125,7 @@ def all_tables(evaluation: Evaluation, *, curve: bool) -> list[Table]:
 def flat(evaluation: Evaluation) -> Table:
     """For CSV, which holds one table: a row for each recipe, and then one for each pair."""
     headings = ["recipe", "versus", "n", "top1", "low", "high", "best", *GAP_COLUMNS, "protocol"]
-    rows: list[list[Cell | str | int]] = []
+    rows: list[Line] = []
     for label, score in _labelled(evaluation):
         metrics = score.per_photo
         figures = metrics.n_test, percent(metrics.top1), interval(metrics.interval)

@@ -33,6 +33,9 @@ class Cell:
     best: bool = False
 
 
+Line = list[Cell | str | int]
+
+
 @attrs.frozen
 class Table:
     """The first `names` columns hold text, and the rest figures."""

@@ -9,12 +9,19 @@ from jinja2.filters import do_filesizeformat
 from barkid.evaluation import summaries
 from barkid.evaluation.comparing import Comparison
 from barkid.evaluation.scores import Evaluation
-from barkid.evaluation.tables import INTERVAL, Cell, Table, interval, interval_of_points, percent, points
+from barkid.evaluation.tables import (
+    INTERVAL,
+    Cell,
+    Line,
+    Table,
+    interval,
+    interval_of_points,
+    percent,
+    points,
+)
 from barkid.report.analysis import Matrix, Study, best_first, useful_ranks
 from barkid.report.charts import colour_of
 from barkid.report.species import Advice, Roster
-
-Line = list[Cell | str | int]
 
 _ALL_PAIRS = 6
 _SPECIES = Cell("Species", ("Species", "Common name"))
