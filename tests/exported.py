@@ -11,6 +11,14 @@ import onnxruntime
 NO_PHOTO = np.zeros((0, 0, 3), np.uint8)
 
 
+def operators(graph):
+    """Its nodes, and those of the graphs inside them."""
+    for node in graph.node:
+        yield node
+        for attribute in node.attribute:
+            yield from operators(attribute.g)
+
+
 class Exported:
     def __init__(self, path):
         options = onnxruntime.SessionOptions()

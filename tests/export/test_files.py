@@ -8,7 +8,7 @@ import pytest
 import backbones
 import barkid
 from barkid.testing import SPECIES, draw_bark
-from exported import Exported
+from exported import Exported, operators
 from support import cli
 
 
@@ -25,13 +25,6 @@ def test_photos_of_any_size_are_framed_as_the_recipe_says(resize, tiny, tmp_path
     for height, width in (8, 8), (30, 50), (72, 60), (300, 200), (9, 400), (700, 640):
         image = np.ascontiguousarray(photo[:height, :width])
         assert file.run(image)["confidences"] == pytest.approx(confidences(model, image), abs=0.03)
-
-
-def operators(graph):
-    for node in graph.node:
-        yield node
-        for attribute in node.attribute:
-            yield from operators(attribute.g)
 
 
 def test_the_file_is_standard_and_runs_one_network_once(tiny, backbone, tmp_path):
