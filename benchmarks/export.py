@@ -22,6 +22,11 @@ EXAMPLE = runpy.run_path(str(Path(__file__).parents[1] / "examples/onnx/identify
 LEAST_AGREEMENT, MOST_POINTS_APART, MOST_MEGABYTES = 92, 1.5, 110
 
 
+def field_leaves(data, count=None):
+    leaves = [each for each in barkid.read_data(data / "field/manifest.csv").photos if each.organ == "leaf"]
+    return [leaves[at] for at in np.random.default_rng(0).permutation(len(leaves))[:count]]
+
+
 def exported_answers(file, paths, workers):
     """Each photo's first species, and the name in its verdict."""
     onnxruntime = EXAMPLE["onnxruntime"]
@@ -45,12 +50,7 @@ def main():
     parser.add_argument("-j", "--workers", type=int, default=2)
     arguments = parser.parse_args()
     model = barkid.load(arguments.model)
-    leaves = [
-        each
-        for each in barkid.read_data(arguments.data / "field/manifest.csv").photos
-        if each.organ == "leaf"
-    ]
-    leaves = [leaves[at] for at in np.random.default_rng(0).permutation(len(leaves))[: arguments.photos]]
+    leaves = field_leaves(arguments.data, arguments.photos)
     paths, truth = [each.source for each in leaves], np.array([each.species for each in leaves])
 
     with tempfile.TemporaryDirectory() as folder:
