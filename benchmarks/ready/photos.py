@@ -36,12 +36,17 @@ def imageclef(data):
 
 def trees(data, *, large):
     """The species of the two older sets, and those that several sources in `field/` have."""
-    bark, others = bark101(data), field(data)
-    if large:
-        bark = at_most(
-            12, at_most(2, bark, lambda photo: (photo.species, photo.tree)), lambda photo: photo.species
+    bark, leaves, others = bark101(data), imageclef(data), field(data)
+    if large:  # whose network takes three times as long: few photos, of as many trees as there are
+        bark, leaves = (
+            at_most(
+                7,
+                at_most(1, photos, lambda photo: (photo.species, photo.tree)) + photos,
+                lambda photo: photo.species,
+            )
+            for photos in (bark, leaves)
         )
-    older = bark + imageclef(data)
+    older = list(dict.fromkeys(bark + leaves))
     sources = defaultdict(set)
     for photo in others:
         sources[photo.species].add(photo.collection)
@@ -55,8 +60,8 @@ def not_plants(data):
     return [barkid.Photo(path, path.name) for path in sorted(data.glob("not-plants/*.jpg"))]
 
 
-def garden_flowers(data):
-    paths = sorted(data.glob("flowers17/**/*.jpg"))[::3]
+def garden_flowers(data, step):
+    paths = sorted(data.glob("flowers17/**/*.jpg"))[::step]
     return [barkid.Photo(path, path.name, path.parent.name) for path in paths]
 
 
@@ -77,14 +82,18 @@ def subjects(data, *, large):
     older = [photo for photo in learned if photo.collection in ("bark-101", "imageclef-2011")]
     others = [photo for photo in field(data) if photo.organ]
     if large:
-        known = {photo.species for photo in learned}
-        others = [photo for at, photo in enumerate(others) if photo.species in known or at % 3 == 0]
-    barkvn = [barkid.Photo(path, path.name) for path in sorted(data.glob("barkvn/*/*"))[::3]]
+        known = {photo.source for photo in learned}
+        others = [
+            photo
+            for at, photo in enumerate(others)
+            if photo.source in known or (photo.organ in ("bark", "entire") and at % 3 == 0)
+        ]
+    barkvn = [barkid.Photo(path, path.name) for path in sorted(data.glob("barkvn/*/*"))[:: 8 if large else 3]]
     labelled = [
         *((photo, photo.organ, photo.collection) for photo in others),
-        *((photo, photo.organ, f"{photo.collection} {photo.type}") for photo in older[:: 3 if large else 5]),
+        *((photo, photo.organ, f"{photo.collection} {photo.type}") for photo in older[:: 2 if large else 5]),
         *((photo, "bark", "barkvn") for photo in barkvn),
-        *((photo, "garden-flower", photo.species) for photo in garden_flowers(data)),
+        *((photo, "garden-flower", photo.species) for photo in garden_flowers(data, 6 if large else 3)),
         *((photo, "other", f"everyday {at % 11}") for at, photo in enumerate(not_plants(data))),
         *((photo, "other", f"featureless {at % 3}") for at, photo in enumerate(featureless())),
     ]
