@@ -54,7 +54,7 @@ def train(
     checked = None if recipe is None else load_recipe(recipe, overrides)
     dataset = read_data(data, names=taxa)
     tell(dataset.notes)
-    photos = dataset.photos if ignore_split else training_photos(dataset.photos)
+    photos: Sequence[Photo] = dataset.photos if ignore_split else training_photos(dataset.photos)
     with RunContext.open(checked.registry if checked else default_registry(), options) as context:
         checked = checked or chosen_recipe(photos, overrides, context)
         ready, photos = prepare(checked, sorted_by_organ(checked, photos, context))
@@ -223,7 +223,7 @@ def chosen_recipe(
 
 
 def default_to_score(
-    photos: Sequence[Photo], overrides: Iterable[str], options: RunOptions
+    photos: Sequence[Photo], overrides: Sequence[str], options: RunOptions
 ) -> tuple[Recipe, tuple[Photo, ...]]:
     """The recipe that `train` would choose, and the photos with the organs that it would find."""
     with RunContext.open(default_registry(), options) as context:

@@ -5,10 +5,14 @@ import subprocess
 import sys
 import textwrap
 from contextlib import contextmanager
+from pathlib import Path
 
 from click.testing import CliRunner
 
 from barkid.cli import barkid as command
+
+SMALL_MODEL = Path(__file__).parent / "saved_models" / "grown.barkid"
+"""Of bark and leaves, with a tiny network inside it."""
 
 ONE_THREAD = {"OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1", "OPENCV_FOR_THREADS_NUM": "1"}
 

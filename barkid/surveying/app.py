@@ -23,7 +23,8 @@ from barkid.surveying.reviewing import Review
 from barkid.surveying.summary import name_in
 from barkid.taxa.table import shipped
 
-Text, Number = Annotated[str, Body(embed=True, max_length=200)], Annotated[int, Body()]
+Text = Annotated[str, Body(embed=True, max_length=200)]
+Number = Annotated[int, Body()]
 
 _LARGE, _SMALL = 1400, 240  # long sides, in pixels
 

@@ -140,7 +140,7 @@ class Tab:
         cell.attrib.pop("t", None)
         if isinstance(value, date):
             naive = value.replace(tzinfo=None) if isinstance(value, datetime) else value
-            value = to_excel(naive, self._package.epoch)
+            value = to_excel(naive, self._package.epoch)  # type: ignore[no-untyped-call]
         if isinstance(value, int | float) and not isinstance(value, bool):
             etree.SubElement(cell, f"{_MAIN}v").text = repr(value)
         elif value is not None and value != "":

@@ -6,7 +6,7 @@ from PIL import Image
 
 from barkid import PhotoError
 from barkid.photos.loader import decode
-from support import run_python
+from support import SMALL_MODEL, run_python
 
 
 def test_importing_loading_and_decoding_change_nothing_in_pillow(tmp_path):
@@ -34,7 +34,7 @@ def test_importing_loading_and_decoding_change_nothing_in_pillow(tmp_path):
         assert (Image, "_decompression_bomb_check") in before and (Image, "OPEN") in before
         import barkid
         from barkid.photos.loader import decode
-        barkid.load()
+        barkid.load(sys.argv[2])
         for path in pathlib.Path(sys.argv[1]).iterdir():
             assert decode(path, path.name, 100).pixels.shape == (100, 100, 3)
         after = state()
@@ -42,7 +42,7 @@ def test_importing_loading_and_decoding_change_nothing_in_pillow(tmp_path):
         assert blocks == (Image.core.get_block_size(), Image.core.get_blocks_max())
         assert "HEIF" not in Image.OPEN
     """
-    assert run_python(code, tmp_path) == "[]\n"
+    assert run_python(code, tmp_path, SMALL_MODEL) == "[]\n"
 
 
 def test_a_host_that_lets_pillow_load_truncated_jpegs_changes_nothing_in_barkid(tmp_path, monkeypatch):

@@ -81,10 +81,10 @@ def test_organs_are_never_mixed_silently():
 
 @pytest.mark.parametrize(
     ("organs", "name"),
-    [([None], "bark"), (["leaf"], "leaf"), (["fruit"], "tree"), (["bark", "flower"], "tree")],
+    [([None, "bark"], "bark"), (["leaf"], "leaf"), (["fruit"], "tree"), (["bark", "flower"], "tree")],
 )
 def test_the_organs_in_the_data_choose_the_recipe(organs, name):
-    assert default_recipe([barkid.Photo(b"", "x", organ=organ) for organ in organs]) == name
+    assert default_recipe([barkid.Photo(b"", "x", organ=organ) for organ in organs]) == f"{name}-deep"
 
 
 ROWS = st.lists(st.tuples(st.integers(-1, 2), st.integers(0, 4)), min_size=1, max_size=30)

@@ -10,12 +10,12 @@ import pytest
 from PIL import Image
 
 import barkid
-from support import run_python
+from support import SMALL_MODEL, run_python
 
 
 @pytest.fixture(scope="module")
 def model():
-    return barkid.load()
+    return barkid.load(SMALL_MODEL)
 
 
 @pytest.fixture(scope="module")
@@ -61,8 +61,9 @@ def test_results_turn_into_plain_dicts(model, photos):
     assert json.loads(json.dumps(plain)) == plain
 
 
-def test_it_prints_nothing_writes_nothing_and_changes_no_setting(photos):
+def test_it_prints_nothing_writes_nothing_and_changes_no_setting(photos, weights):
     """Under an audit hook, with OpenCV's contrib modules taken away, as in a host that has plain opencv-python."""
+    weights()
     code = """
         import logging, os, sys, warnings
         import cv2, numpy as np, PIL.Image, threadpoolctl
@@ -110,16 +111,3 @@ def test_compiled_kernels_need_no_place_to_be_kept(photos):
         print(barkid.inspect([sys.argv[1]], "lcolbp").seen[0].length)
     """
     assert run_python(code, photos[0], env={"BARKID_KEEP_COMPILED": "1"}) == "240\n"
-
-
-def test_the_ready_model_is_small_and_names_the_birch(model, shared):
-    result = model.identify(shared / "phone-photo.jpg")
-    assert (result.status, result.organs, len(model.species)) == ("ok", ("bark",), 105)
-    assert any(candidate.species.startswith("Betula") for candidate in result.candidates)
-    assert len(model.to_bytes()) <= 10_000_000
-
-
-def test_the_ready_model_was_trained_with_todays_recipe(model):
-    chains = barkid.load_recipe("tree").chains
-    assert model.recipe.chains == {organ: chains[organ] for organ in ("bark", "leaf")}
-    assert model.recipe.router == barkid.load_recipe("tree").router

@@ -133,7 +133,9 @@ def test_a_wheel_built_from_the_sdist_runs_outside_the_checkout(tmp_path):
     install(tmp_path / "site", *tmp_path.glob("*.tar.gz"))
     code = """
         import barkid, barkid_plugins, numpy
-        barkid.load().identify(numpy.zeros((64, 64, 3), numpy.uint8))
+        from barkid.ready import ready_file
+        barkid.load(ready_file("subjects-trunk")).identify(numpy.zeros((64, 64, 3), numpy.uint8))
+        assert ready_file("europe-trees").is_file()
         print(barkid.__file__, barkid_plugins.__file__, sep="\\n")
     """
     locations = run_python(code, cwd=tmp_path, env={"PYTHONPATH": str(tmp_path / "site")}).splitlines()

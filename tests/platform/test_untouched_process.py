@@ -4,9 +4,7 @@ import platform
 
 import pytest
 
-import barkid
-import toys
-from support import run_python
+from support import SMALL_MODEL, run_python
 
 HOST = """
     import ctypes, gc, locale, logging, os, signal, sys, threading, warnings
@@ -49,8 +47,5 @@ HOST = """
 
 
 @pytest.mark.skipif(platform.libc_ver() < ("glibc", "2.33"), reason="it needs glibc's mallinfo2")
-def test_nothing_changes_where_a_change_would_show(tmp_path):
-    barkid.train(toys.photos(toys.BARKS), "h30", overrides=["classifier=knn"]).save(tmp_path / "m.barkid")
-    assert (
-        run_python(HOST, tmp_path / "m.barkid", env={"OPENBLAS_NUM_THREADS": "2"}) == ";allocator warnings;"
-    )
+def test_nothing_changes_where_a_change_would_show():
+    assert run_python(HOST, SMALL_MODEL, env={"OPENBLAS_NUM_THREADS": "2"}) == ";allocator warnings;"

@@ -19,7 +19,7 @@ import pytest
 
 import barkid
 import toys
-from support import cli
+from support import SMALL_MODEL, cli
 
 distributed = pytest.importorskip("distributed", reason="the extra dask is not installed")
 
@@ -217,7 +217,7 @@ def test_a_plugin_that_fails_on_a_worker_is_named(cluster, drawn, witness, fault
 
 
 def test_organs_masks_and_photos_in_memory_travel(cluster):
-    model = barkid.load()
+    model = barkid.load(SMALL_MODEL)
     rng = np.random.default_rng(0)
     pixels = rng.integers(256, size=(3, 80, 60, 3), dtype=np.uint8)
     mask = np.uint8(255) * (np.arange(60) > 20).astype(np.uint8) * np.ones((80, 1), np.uint8)

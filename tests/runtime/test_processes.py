@@ -131,7 +131,13 @@ def test_no_process_outlives_the_command(drawn, witness, tmp_path, stop):
     (tmp_path / "many.csv").write_text("path\n" + f"{next(drawn.rglob('*.jpg'))}\n" * 50_000)
     call = ["-m", "barkid", "identify", "-j2", "--plugin", witness.file, "-m", "m.barkid", "many.csv"]
     with subprocess.Popen(
-        [sys.executable, *call], cwd=tmp_path, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE
+        [sys.executable, *call],
+        cwd=tmp_path,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.PIPE,
+        preexec_fn=lambda: signal.signal(
+            signal.SIGINT, signal.SIG_DFL
+        ),  # a background job inherits it ignored
     ) as command:
         (worker,) = wait_for(lambda: workers_of(psutil.Process(command.pid)))
         wait_for(lambda: str(worker.pid) in witness.log.read_text().split())

@@ -44,7 +44,7 @@ class Lda(Classifier):
             return {}
         found = self._statistics(training, _nothing(training))
         # A triangle with the same scatter as all the offsets. Rounding it cannot make that scatter negative.
-        factor = np.linalg.qr(found["offsets"], mode="r")
+        factor = np.asarray(np.linalg.qr(found["offsets"], mode="r"))
         unit = np.float32(np.abs(factor).max() or 1)
         return {**found, "offsets": (factor / unit).astype(np.float16), "unit": np.array(unit)}
 

@@ -94,7 +94,7 @@ def _pieces(checkpoint: Checkpoint, int8: bool) -> Iterator[bytes]:
     try:
         pieces = dinov2_pieces(config, checkpoint.scaling, checkpoint.tensors(), int8=int8)
         for done, piece in enumerate(pieces, 1):
-            report_progress("Converting the network", done, config["num_hidden_layers"] + 2)
+            report_progress("Converting the network", done, checkpoint.config["num_hidden_layers"] + 2)
             yield piece
     except SafetensorError as error:
         raise damaged(error) from error

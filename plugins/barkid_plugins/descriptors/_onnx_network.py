@@ -4,8 +4,8 @@ import hashlib
 import json
 import os
 import threading
-from collections.abc import Collection
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Collection, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -26,11 +26,24 @@ _GPUS = (
     "DmlExecutionProvider",
 )
 _FATAL_ONLY = 4
+_NO_TELEMETRY, _STARTING = "ORT_DISABLE_TELEMETRY", threading.Lock()
 
 
+@contextmanager
+def _telemetry_off() -> Iterator[None]:
+    """ONNX Runtime reads this variable as it starts, and then never sends an event. The host gets its own back."""
+    with _STARTING:
+        before, os.environ[_NO_TELEMETRY] = os.environ.get(_NO_TELEMETRY), "1"
+        try:
+            yield
+        finally:
+            del os.environ[_NO_TELEMETRY]
+            os.environ.update({} if before is None else {_NO_TELEMETRY: before})
+
+
+@_telemetry_off()
 def open_session(graph: bytes | Path, *, gpu: bool = False) -> Any:
     """It runs on the caller's thread alone: photos run side by side, and split sums could round otherwise."""
-    os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # the only switch that acts before the first event is sent
     import onnxruntime
 
     onnxruntime.disable_telemetry_events()
@@ -90,7 +103,8 @@ class OnnxNetwork:
         photo = np.ascontiguousarray(pixels if self._channels_last else pixels.transpose(0, 3, 1, 2))
         # barkid's own graphs give all layers for the price of one, so descriptors of one photo share a pass.
         wanted = range(1, self.depth + 1) if self.converted else tuple(layers)
-        before, outputs = getattr(self._last, "run", (None, {}))
+        last: tuple[Any, dict[int, Any]] = getattr(self._last, "run", (None, {}))
+        before, outputs = last
         if not (self.converted and np.array_equal(photo, before)):
             self._last.run = None, {}
             with self._turn:
