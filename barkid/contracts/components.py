@@ -243,6 +243,10 @@ class Fusion(Component, ABC):
         """Learn from training rows. Scores are out-of-fold ones; there may be few rows, or none."""
         return {}
 
+    def fit_with_trees(self, parts: Mapping[str, Array], labels: Array, trees: Array) -> State:
+        """`fit` for branches, with the number of each row's tree. Override it to tune by leaving out trees."""
+        return self.fit(parts, labels)
+
     @abstractmethod
     def join(self, parts: Mapping[str, Array], state: State) -> Array:
         """Join the parts that `fit` saw, in the same order."""

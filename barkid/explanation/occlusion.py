@@ -30,6 +30,9 @@ class _Covered(LoadedPhoto):
     def mask(self, branch: Branch) -> Mask | None:
         return self._whole.mask(branch)
 
+    def turns(self, branch: Branch) -> int:
+        return self._whole.turns(branch)
+
 
 def occlusion_evidence(
     model: OrganModel, loaded: LoadedPhoto, mask: Mask, label: int, logs: Array

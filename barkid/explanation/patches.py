@@ -26,7 +26,8 @@ def patch_evidence(model: OrganModel, loaded: LoadedPhoto, mask: Mask, label: in
         if patches is not None:
             cropped = branch.segmenter and branch.segmenter.crop
             x, y, width, height = cv2.boundingRect((own if cropped else np.ones_like(own)).view(np.uint8))
-            gains, box = _gains(model, loaded, name, patches, label), np.s_[y : y + height, x : x + width]
+            gains = np.rot90(_gains(model, loaded, name, patches, label), -loaded.turns(branch))
+            box = np.s_[y : y + height, x : x + width]
             each, smooth = np.zeros((2, *mask.shape), np.float32)
             each[box] = cv2.resize(gains, (width, height), interpolation=cv2.INTER_NEAREST_EXACT)
             smooth[box] = cv2.resize(

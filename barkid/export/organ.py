@@ -75,7 +75,7 @@ def _described(fitted: FittedBranch, image: Tensor) -> Tensor:
     branch = fitted.branch
     if branch.segmenter:
         raise unexportable(name_in_messages(branch.segmenter), "no segmenter can")
-    if getattr(branch, "upright", False):
+    if branch.upright:
         raise unexportable("the recipe's `upright`", "a file takes a photo as it stands")
     if branch.local_encoders:
         raise unexportable(name_in_messages(branch.descriptor), "it gives local sets, not vectors")

@@ -33,9 +33,12 @@ def checked_feature(description: Any, form: Form, rows: int) -> Feature:
     return feature
 
 
-def fit_fusion(fusion: Fusion, parts: Mapping[str, Array], labels: Array) -> State:
+def fit_fusion(
+    fusion: Fusion, parts: Mapping[str, Array], labels: Array, trees: Array | None = None
+) -> State:
     with blaming(fusion):
-        return checked_state(fusion.fit(parts, labels))
+        state = fusion.fit(parts, labels) if trees is None else fusion.fit_with_trees(parts, labels, trees)
+        return checked_state(state)
 
 
 def join(fusion: Fusion, parts: Mapping[str, Array], state: State) -> Array:

@@ -51,7 +51,9 @@ class Featurizer:
             branches[name], parts[name] = branches[name].fit_vectors(described[name], rows)
         classified = chain.classified(parts)
         rows = with_lookalikes_joined(rows, list(classified.values()))
-        featurizer = Featurizer(chain, branches, fit_fusion(chain.fusion, classified, rows.labels))
+        featurizer = Featurizer(
+            chain, branches, fit_fusion(chain.fusion, classified, rows.labels, rows.trees)
+        )
         features = Features(featurizer.join(parts), parts, *flags.T)
         return featurizer, features, Refitter(featurizer, rows, described, context)
 
@@ -99,7 +101,8 @@ class Refitter:
         """The classifier's, where nothing has seen the labels of `scored`."""
         chain = self._featurizer.chain
         learned, new = self.parts(chain.classified(chain.features), learn, scored, labels_only=True)
+        rows = self.rows.take(learn)
         fitted = attrs.evolve(
-            self._featurizer, fusion=fit_fusion(chain.fusion, learned, self.rows.take(learn).labels)
+            self._featurizer, fusion=fit_fusion(chain.fusion, learned, rows.labels, rows.trees)
         )
         return fitted.join(learned), fitted.join(new)

@@ -18,6 +18,7 @@ from barkid.photos.loader import LOADER_VERSION, Content, Picture, decode, diges
 from barkid.photos.sources import Source
 from barkid.pipeline.checked import checked_feature
 from barkid.pipeline.framing import SMALLEST_WORKING_SIDE, Frame, augmented, frame, resize_mask, working_side
+from barkid.pipeline.upright import likely_turns
 from barkid.recipes.recipe import Branch, View
 from barkid.recipes.registry import blaming
 from barkid.runtime.cache import Cache, cache_key
@@ -43,6 +44,7 @@ class LoadedPhoto:
         self.seconds: dict[str, float] = {}
         self._known_digests = context.digests.get(photo)
         self._pictures: dict[int, Picture] = {}
+        self._likely_turns: dict[int, tuple[int, ...]] = {}
         self._masks: dict[str, Mask] = {}
         self._frames: dict[str, Frame] = {}
         self._described: dict[str, Described] = {}
@@ -123,13 +125,14 @@ class LoadedPhoto:
         side = working_side(branch)
         if self.photo.mask is not None:
             return self._given_mask(side)
-        return self._segment(branch.segmenter, side) if branch.segmenter else None
+        return self._segment(branch.segmenter, side, self.turns(branch)) if branch.segmenter else None
 
     def frame(self, branch: Branch, view: View | None = None) -> Frame:
         key = self.context.framing_key(branch)
         if key not in self._frames:
             picture = self.picture(working_side(branch))
-            self._frames[key] = frame(picture.pixels, self.mask(branch), picture.visible, branch)
+            framed = frame(picture.pixels, self.mask(branch), picture.visible, branch)
+            self._frames[key] = augmented(framed, "turn-90") if self.turns(branch) else framed
         result = augmented(self._frames[key], view) if view else self._frames[key]
         # Branches share a frame, so a descriptor that wrote to it would spoil the next one's.
         result.image.flags.writeable = result.mask.flags.writeable = False
@@ -137,6 +140,21 @@ class LoadedPhoto:
 
     def describe(self, branch: Branch) -> Feature:
         return next(describe([(self, None)], branch)).feature
+
+    def turns(self, branch: Branch) -> int:
+        """The quarter turns that stand the trunk upright, where the branch asks for that."""
+        if not branch.upright:
+            return 0
+        side = working_side(branch)
+        if side not in self._likely_turns:
+            self._likely_turns[side] = likely_turns(self.picture(side).pixels)
+        options = self._likely_turns[side]
+        if len(options) > 1 and branch.segmenter and self.photo.mask is None:
+            # A trunk that stands out from its background one way up only settles the doubt.
+            for turns in options:
+                if not self._segment(branch.segmenter, side, turns).all():
+                    return turns
+        return options[0]
 
     def _given_mask(self, side: int) -> Mask | None:
         if self._mask_content is None:
@@ -149,20 +167,21 @@ class LoadedPhoto:
         marked = drawn.visible if drawn.visible is not None else levels > levels.max() // 2
         return resize_mask(marked, (height, width))
 
-    def _segment(self, segmenter: Segmenter, side: int) -> Mask:
-        key = cache_key(self.context.identity(segmenter), side)
+    def _segment(self, segmenter: Segmenter, side: int, turns: int) -> Mask:
+        key = cache_key(self.context.identity(segmenter), side, turns)
         if key in self._masks:
             return self._masks[key]
         pixels = self.picture(side).pixels
 
         def compute() -> dict[str, Array]:
             with _running(segmenter, self.context.identity(segmenter), [self]):
-                mask = np.asarray(segmenter.segment(pixels), dtype=bool)
-                if mask.shape != pixels.shape[:2]:
+                image = np.ascontiguousarray(np.rot90(pixels, turns))
+                mask = np.asarray(segmenter.segment(image), dtype=bool)
+                if mask.shape != image.shape[:2]:
                     raise ValueError(
-                        f"it gave a mask of shape {mask.shape} for an image of shape {pixels.shape}"
+                        f"it gave a mask of shape {mask.shape} for an image of shape {image.shape}"
                     )
-            return {"bits": np.packbits(mask, axis=1)}
+            return {"bits": np.packbits(np.rot90(mask, -turns), axis=1)}
 
         bits = self._cached(compute, "mask", key)["bits"]
         mask = cast(Mask, np.unpackbits(bits, axis=1, count=pixels.shape[1]).view(bool))

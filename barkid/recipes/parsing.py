@@ -16,7 +16,7 @@ from barkid.recipes.tables import Resolver, check_depth
 
 RecipeSource = Recipe | str | Path | Mapping[str, Any]
 
-_FRAMING_KEYS = ["size", "resize", "segmenter"]
+_FRAMING_KEYS = ["size", "resize", "upright", "segmenter"]
 _TRAINING_KEYS = [field.name for field in parameters(Training)]
 _CHAIN_KEYS = [
     "about",

@@ -27,6 +27,7 @@ class Branch:
 
     size: int = attrs.field(default=500, validator=[ge(16), le(4000)])
     resize: Literal["shrink", "long-side", "area", "square"] = "shrink"
+    upright: bool = False
     segmenter: Segmenter | None = None
     descriptor: Descriptor
     encoders: tuple[Encoder, ...] = ()

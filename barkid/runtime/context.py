@@ -82,7 +82,7 @@ class RunContext:
         return self._identities[id(component)][1]
 
     def framing_key(self, branch: Branch) -> str:
-        return f"{branch.size} {branch.resize} {self.identity(branch.segmenter)}"
+        return f"{branch.size} {branch.resize} {branch.upright} {self.identity(branch.segmenter)}"
 
     def description_key(self, branch: Branch) -> str:
         return f"{self.framing_key(branch)} {self.identity(branch.descriptor)}"

@@ -129,6 +129,14 @@ def test_the_regions_that_speak_for_the_answer_hold_its_texture(drawn, network, 
     assert all((region.box[0] < 0.5) == (side == "left") for region in strongest)
 
 
+def test_evidence_is_placed_on_the_photo_as_given_though_the_recipe_turns_it(drawn, network):
+    model = barkid.train(drawn, network | {"upright": True}, workers=1)
+    mixed = np.hstack([draw_bark(name, 1, 7, 96)[:, :48] for name in ("Drawn furrowed", "Drawn smooth")])
+    (reasons,) = explain(model, np.rot90(mixed, -1), species=["Drawn furrowed"]).reasons
+    strongest = sorted(reasons.regions, key=lambda region: -region.support)[:4]
+    assert all(region.box[1] < 0.5 for region in strongest)
+
+
 def test_a_network_s_evidence_is_outlined_where_it_lies(network, tmp_path):
     def coloured(colour, seed):
         return (backbones.noise(96, 128, seed) // 16 + colour).astype(np.uint8)

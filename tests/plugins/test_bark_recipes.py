@@ -37,3 +37,13 @@ def test_bark_answers_alike_for_a_darker_enlarged_mirror_image(drawn):
             Image.open(path).resize((700, 700)).transpose(Image.FLIP_LEFT_RIGHT).point(lambda v: v * 2 // 3)
         )
         assert model.identify(changed).candidates[0].species == path.parts[-3]
+
+
+def test_a_trunk_on_its_side_costs_at_most_three_points(tiny):
+    model, photos = tiny
+
+    def top1(turns):
+        results = model.identify_many(np.rot90(Image.open(photo.source), turns) for photo in photos)
+        return np.mean([r.candidates[0].species == p.species for r, p in zip(results, photos, strict=True)])
+
+    assert top1(1) >= top1(0) - 0.03

@@ -14,12 +14,15 @@ class Concatenate(Fusion):
     Args:
         weights: a weight for each branch or organ, by name; 1 where none is given.
         balance: first scale each part to a total variance of 1, so that long parts do not drown short ones.
+        tune: double or halve a branch's weight, up to three times, where that clearly helps to name training
+            trees that are left out. Organs keep their weights.
     """
 
     joins = "features"
 
     weights: Mapping[str, float] = attrs.field(factory=dict, validator=non_negative)
     balance: bool = False
+    tune: bool = False
 
     def check_parts(self, names: Sequence[str]) -> None:
         check_weights(self.weights, names)
@@ -30,6 +33,14 @@ class Concatenate(Fusion):
             spreads = np.sqrt([values.var(axis=0).sum() for values in parts.values()])
             scales /= np.where(spreads > 0, spreads, 1)
         return {"scales": scales.astype(np.float32)}
+
+    def fit_with_trees(self, parts: Mapping[str, Array], labels: Array, trees: Array) -> State:
+        state = self.fit(parts, labels)
+        if not self.tune or len(parts) < 2:
+            return state
+        from barkid_plugins.fusions._tuning import tuned_scales
+
+        return {"scales": tuned_scales(list(parts.values()), state["scales"], labels, trees)}
 
     def join(self, parts: Mapping[str, Array], state: State) -> Array:
         joined = np.hstack(list(parts.values()))
