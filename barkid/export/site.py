@@ -15,7 +15,7 @@ _PAGE = Path(__file__).parents[1] / "server" / "page"
 _BACK_END = Path(__file__).with_name("web")
 _ICON_SIDES = (192, 512)
 _POLICY = (
-    "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; img-src 'self' blob:; "
+    "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; img-src 'self' data:; "
     "manifest-src 'self'; base-uri 'none'; form-action 'none'"
 )
 _HEAD = f"""\

@@ -1,5 +1,6 @@
 """The page in headless Chromium, at phone and desktop widths."""
 
+import base64
 import csv
 import io
 import zipfile
@@ -107,6 +108,21 @@ def test_unknown_and_errors(tab, url):
     assert state(page, "unknown") == "Not recognised\n\nThe photo is blank."
     assert page.locator("#candidates li").count() == 0
     tab.forgive_failed_requests()
+
+
+@on_a_phone
+def test_a_preview_is_small_and_upright(tab, url):
+    picture, exif = Image.new("RGB", (2000, 1500), "blue"), Image.Exif()
+    picture.paste("red", (0, 0, 1000, 1500))
+    exif[274] = 6  # so the red half is on top
+    picture.save(file := io.BytesIO(), "JPEG", exif=exif)
+    page = tab.open(url)
+    page.set_input_files("#files", upload("large.jpg", file.getvalue()))
+    address = page.locator("#photos img[src^=data]").get_attribute("src")
+    shown = Image.open(io.BytesIO(base64.b64decode(address.partition(",")[2])))
+    assert max(shown.size) < 300
+    assert shown.getpixel((shown.width - 9, 9)) == pytest.approx((255, 0, 0), abs=9)
+    assert shown.getpixel((9, shown.height - 9)) == pytest.approx((0, 0, 255), abs=9)
 
 
 @on_a_phone

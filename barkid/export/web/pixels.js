@@ -11,7 +11,11 @@ export async function pixelsOf(file) {
     if (Math.min(bitmap.width, bitmap.height) < LEAST_SIDE) throw new Error(`${file.name}: too small to be a photo.`);
     // By halves, as in a larger step Firefox skips pixels, which gives bark a grain that it lacks.
     let pen = drawn(bitmap);
-    while (isLarge(pen.canvas)) pen = drawn(pen.canvas);
+    while (isLarge(pen.canvas)) {
+      const { canvas } = pen;
+      pen = drawn(canvas);
+      canvas.width = 0; // frees it now
+    }
     const { data, width, height } = pen.getImageData(0, 0, pen.canvas.width, pen.canvas.height);
     return { rgb: withoutAlpha(data), width, height };
   } finally {

@@ -23,13 +23,3 @@ export function percent(share) {
 export function named(latin, common) {
   return make("span", { className: "names" }, common && make("span", {}, `${capital(common)} `), make("i", {}, latin));
 }
-
-export function preview(file) {
-  const image = make("img", { loading: "lazy", decoding: "async", alt: "", src: URL.createObjectURL(file) });
-  image.onload = () => URL.revokeObjectURL(image.src);
-  image.onerror = () => {
-    image.onload();
-    Object.assign(image, { onerror: null, src: "icon.svg" }); // barkid reads formats that browsers do not
-  };
-  return image;
-}

@@ -1,7 +1,8 @@
 // The field log on the page: its list, and saving it as a file.
 
 import { archives } from "./archive.js";
-import { $, button, count, make, named, percent, preview } from "./dom.js";
+import { $, button, count, make, named, percent } from "./dom.js";
+import { preview } from "./preview.js";
 import { countTrees, loadTrees, saveTree } from "./store.js";
 import { singleTap, tell } from "./toast.js";
 import { localTime, whenAndWhere } from "./tree.js";
@@ -24,7 +25,7 @@ export function fieldLog({ onOpen, onDelete }) {
     const { id, species, answer, photos } = tree;
     const suggestion = answer ? [named(answer.name, answer.common_name), ` ${percent(answer.confidence)}`] : ["Not named"];
     return make("li", {},
-      preview(photos[0].file),
+      preview(photos[0]),
       make("p", {}, ...(species ? [named(species), " (confirmed)"] : suggestion)),
       make("p", { className: "faint" }, `${count(photos.length, "photo")}, ${whenAndWhere(tree)}`),
       make("div", { className: "buttons" },

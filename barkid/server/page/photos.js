@@ -1,10 +1,10 @@
 // The photos of the tree in hand, and the ways to add one.
 
-import { $, button, capital, make, preview } from "./dom.js";
+import { $, button, capital, make } from "./dom.js";
+import { preview } from "./preview.js";
 import { singleTap } from "./toast.js";
 
 const HINTS = { bark: "Fill the photo with bark.", leaf: "Get close to a leaf.", flower: "Get close to a flower." };
-const previews = new WeakMap(); // by file, as decoding a photo again makes it flicker
 
 /** `onAdd` is given the files, and whether the camera has just taken them. */
 export function listenForPhotos(onAdd) {
@@ -27,11 +27,10 @@ export function listenForPhotos(onAdd) {
 export function showPhotos(photos, organs, { onRemove, onOrgan }) {
   $("photos").replaceChildren(...photos.map((photo) => {
     const { file, organ } = photo;
-    if (!previews.has(file)) previews.set(file, preview(file));
     const choices = [...new Set([...organs, organ])].filter(Boolean);
     const select = make("select", { ariaLabel: `Organ in ${file.name}`, onchange: () => onOrgan(photo, select.value || null) },
       new Option("Automatic", ""), ...choices.map((each) => new Option(capital(each), each, false, each === organ)));
-    return make("li", {}, previews.get(file), make("p", { className: "faint" }, file.name), select,
+    return make("li", {}, preview(photo), make("p", { className: "faint" }, file.name), select,
       button("Remove", singleTap(() => onRemove(photo)), { className: "plain", ariaLabel: `Remove ${file.name}` }));
   }));
   $("hint").textContent = photos.length
