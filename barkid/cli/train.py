@@ -1,3 +1,4 @@
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -66,6 +67,7 @@ def train(
     import barkid
     from barkid.data.problems import some
     from barkid.modelfile.layout import check_saveable
+    from barkid.recipes.catalogue import default
     from barkid.taxa.languages import language
     from barkid.taxa.user_names import read_names
 
@@ -81,8 +83,10 @@ def train(
     taxa = first.taxa | read_names(names) if first else read_names(names)
     lang = language(lang, taxa)
     checked = barkid.load_recipe(recipe, overrides) if recipe else None
-    if checked:
-        check_saveable(checked)
+    # The photos will choose among the defaults, and a refusal should not wait for that.
+    for each in [checked] if checked else default("recipes").values() if overrides else ():
+        with suppress(barkid.RecipeError):
+            check_saveable(checked or barkid.load_recipe(each, overrides))
     dataset = barkid.read_data(data, layout, names=taxa) if data else None
     photos = dataset.photos if dataset else ()
     target = claim(output, MODEL, photos)

@@ -45,8 +45,13 @@ class SubjectModel:
     """`model` has subjects for its species, and photos of the `accepted` ones get a name."""
 
     model: OrganModel
-    accepted: tuple[str, ...]
+    accepted: tuple[str, ...] = attrs.field()
     limits: Limits
+
+    @accepted.validator
+    def _are_subjects(self, _: object, names: tuple[str, ...]) -> None:
+        if not (names and set(names) < set(self.model.species)):
+            raise ValueError(f"it must accept some of its subjects and not all, and accepts {names}")
 
     @property
     def tells_organs(self) -> bool:

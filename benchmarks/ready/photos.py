@@ -65,14 +65,17 @@ def garden_flowers(data, step):
     return [barkid.Photo(path, path.name, path.parent.name) for path in paths]
 
 
-def featureless(count=48):
+def featureless(count):
     """Walls, skies and pockets: a shaded colour with some grain."""
     random = np.random.default_rng(0)
     y, x = np.mgrid[-1:1:180j, -1:1:240j]
     for number in range(count):
-        shading = np.stack([x, y, x * x + y * y], axis=2) @ random.normal(0, 15, 3)
+        shading = np.stack([x, y, x * x + y * y], axis=2) @ random.normal(0, random.choice([1, 5, 15]), 3)
         grain = random.normal(0, random.choice([1, 3, 10, 60]), (180, 240, random.choice([1, 3])))
-        pixels = random.uniform(10, 245) + random.normal(0, 25, 3) + shading[..., None] + grain
+        colour = (
+            random.uniform(10, 245) + random.normal(0, 15, 3) + random.uniform(-10, 25) * np.array([1, 0, -1])
+        )
+        pixels = colour + shading[..., None] + grain
         yield barkid.Photo(np.clip(pixels, 0, 255).astype(np.uint8), f"featureless {number}")
 
 
@@ -95,6 +98,9 @@ def subjects(data, *, large):
         *((photo, "bark", "barkvn") for photo in barkvn),
         *((photo, "garden-flower", photo.species) for photo in garden_flowers(data, 6 if large else 3)),
         *((photo, "other", f"everyday {at % 11}") for at, photo in enumerate(not_plants(data))),
-        *((photo, "other", f"featureless {at % 3}") for at, photo in enumerate(featureless())),
+        *(
+            (photo, "other", f"featureless {at % 11}")
+            for at, photo in enumerate(featureless(40 if large else 200))
+        ),
     ]
     return [barkid.Photo(photo.source, photo.name, subject, group) for photo, subject, group in labelled]

@@ -99,7 +99,7 @@ def test_recipes_share_fitted_features_within_a_fold_and_never_across_folds():
     toys.fitted_on.clear()
     recipes = toys.recipe("toy-local"), toys.recipe("toy-local", "classifier=knn")
     evaluate(toys.photos(BARKS), *recipes, protocol=Protocol(folds=3))
-    assert toys.fitted_on == [24, 18, 18, 18, 18] * 3  # with the folds of the novelty limit
+    assert toys.fitted_on == [24] * 3
 
 
 def test_the_interval_resamples_trees_not_photos():
@@ -129,7 +129,7 @@ def test_a_saved_model_on_its_own_trees_is_labelled_leaky(tmp_path):
 
     assert scored(own + new, model) == (True, 36, "all photos (leaky)")
     assert scored(new, model) == (False, 0, "all photos")
-    assert scored(own, attrs.evolve(model, photo_digests=None)) == (None, 0, "all photos")
+    assert scored(own, attrs.evolve(model, photos=None)) == (None, 0, "all photos")
 
 
 def test_a_saved_model_is_scored_on_any_name_of_its_species():

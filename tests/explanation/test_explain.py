@@ -168,7 +168,7 @@ def test_what_is_transparent_is_not_looked_at(model, photo):
 
 
 def test_nothing_is_said_of_an_unknown_photo(model):
-    explanation = explain(model, np.random.default_rng(0).integers(0, 256, (96, 96, 3), dtype=np.uint8))
+    explanation = explain(model, np.full((96, 96, 3), 90, dtype=np.uint8))
     (reasons,) = explanation.reasons
     assert explanation.result.status == "unknown"
     assert (reasons.words, reasons.regions, reasons.similar, reasons.contrast) == ({}, (), (), None)

@@ -49,7 +49,11 @@ def test_confidences_hold_on_new_trees_with_any_classifier(classifier):
 @pytest.fixture(scope="module")
 def model():
     twins = BARKS | {"Quercus petraea": BARKS["Quercus robur"]}
-    return barkid.train(toys.data(toys.photos(twins, trees=15)), toys.recipe(), cache=False)
+    return barkid.train(
+        toys.data(toys.photos(twins, trees=15)),
+        toys.recipe("toy", "subjects=false", "unknown.refuse=0.05"),
+        cache=False,
+    )
 
 
 def test_the_genus_is_given_when_it_is_sure_and_the_species_is_not(model):

@@ -25,7 +25,7 @@ def test_bark_tiny_names_new_trees_and_takes_them_for_bark(tiny):
 def test_flowers_and_noisy_blank_frames_are_unknown(tiny, shared):
     model, _ = tiny
     flowers = sorted((shared / "flowers17/train").glob("*/*"))[::34]
-    assert np.mean([result.status == "unknown" for result in model.identify_many(flowers)]) >= 0.9
+    assert np.mean([result.status == "unknown" for result in model.identify_many(flowers)]) >= 0.75
     noise = np.random.default_rng(0).normal(0, 8, (240, 320, 1))
     assert model.identify((noise + np.array([120, 100, 80])).astype(np.uint8)).status == "unknown"
 

@@ -68,7 +68,7 @@ def test_surf_describes_a_narrow_photo():
 
 def test_surf_without_its_extra_says_what_to_install(monkeypatch):
     monkeypatch.setitem(sys.modules, "mahotas", None)
-    with pytest.raises(barkid.PluginError, match=r"barkid\[surf\].*kaze"):
+    with pytest.raises(barkid.PluginError, match=r"\[surf\].*kaze"):
         Surf().pinned()
 
 
