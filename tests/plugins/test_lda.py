@@ -28,6 +28,13 @@ def test_scores_follow_the_formula_with_more_rows_than_features_or_fewer(length)
     np.testing.assert_allclose(scores, expected, atol=1e-4)
 
 
+def test_a_species_of_few_trees_is_damped():
+    trees, labels = np.array([0, 1, 2, 3, 3, 3, 3, 4]), np.array([0, 1, 1, 2, 2, 2, 2, 2])
+    vectors = np.random.default_rng(0).normal(size=(8, 5))
+    plain, damped = (fitted_scores(Lda(few_trees=few), vectors, labels, trees, vectors) for few in (0, 2))
+    np.testing.assert_allclose(damped, plain * np.sqrt([1 / 3, 2 / 4, 3 / 5]), rtol=1e-5)
+
+
 def test_two_species_are_split_as_scikit_learn_splits_them():
     rng = np.random.default_rng(1)
     labels, mixing = np.arange(400) % 2, rng.normal(size=(4, 4)) + 3 * np.eye(4)

@@ -12,22 +12,25 @@ _LONGEST_TO_GROW = 2048
 class Lda(Classifier):
     """The species whose mean is at the least angle to the photo, with the spread within species evened out.
 
-    This is linear discriminant analysis, scored by angle instead of distance. A species with one tree has
-    the same chance as one with many, which suits a pretrained network's features. It keeps a weight for each
-    feature and species, however many photos it learned from. With up to 2,048 features it also keeps the means
-    and the scatter, so that a model can be grown.
+    This is linear discriminant analysis, scored by angle instead of distance. By default a species with one
+    tree has the same chance as one with many, which suits a pretrained network's features. It keeps a weight for
+    each feature and species, however many photos it learned from. With up to 2,048 features it also keeps the
+    means and the scatter, so that a model can be grown.
 
     Args:
         shrinkage: added to the scatter within species in every direction, as a multiple of one row's share
             of its trace.
         between_trees: stretches each tree's offset from its species by this much in that scatter. Above 1,
             what differs from tree to tree is played down more than what differs from photo to photo.
+        few_trees: multiplies a species' scores by √(n / (n + this)), as the mean of few trees is less sure.
+            Each of its trees adds the square root of its number of rows to n.
     """
 
     citation = "Dehak et al. 2011, Front-end factor analysis for speaker verification"
 
     shrinkage: float = attrs.field(default=2.0, validator=[ge(0.01), le(1e4)])
     between_trees: float = attrs.field(default=3.0, validator=[ge(0), le(100)])
+    few_trees: float = attrs.field(default=0.0, validator=[ge(0), le(100)])
 
     def fit(self, training: Labelled) -> State:
         return self._solved(self._statistics(training, _nothing(training)))
@@ -101,6 +104,7 @@ class Lda(Classifier):
         offsets /= scale
         weights = _whitened(means.T / scale, offsets)
         lengths = np.sqrt(np.maximum(np.einsum("ij,ji->j", weights, means / scale), 1e-12))
+        lengths *= np.sqrt(1 + self.few_trees / statistics["totals"])
         return {"centre": statistics["centre"], "weights": weights / lengths / scale}
 
 
