@@ -40,7 +40,7 @@ def trees(data, *, large):
     if large:  # whose network takes three times as long: few photos, of as many trees as there are
         bark, leaves = (
             at_most(
-                7,
+                5,
                 at_most(1, photos, lambda photo: (photo.species, photo.tree)) + photos,
                 lambda photo: photo.species,
             )
