@@ -14,7 +14,7 @@ from pathlib import Path
 
 from barkid.runtime.pool import ONE_THREAD_EACH
 
-PARTS = ("methods", "commands", "python_call", "components", "recipes", "cluster", "scale")
+PARTS = ("methods", "commands", "network", "python_call", "components", "recipes", "cluster", "scale")
 ON_REQUEST = ("largest", "survey")
 
 

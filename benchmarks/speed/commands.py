@@ -5,19 +5,15 @@ from functools import partial
 from statistics import median
 
 import cv2
-import dinov2_probe
 import lbp_grid_search
 import numpy as np
 import resnet18
 import torch
-import transformers
 from workshop import figure, print_table, quickest
 
 import barkid
-from barkid.recipes.recipe import ANY_ORGAN
-from barkid.runtime.pool import Pool, all_cores
+from barkid.runtime.pool import all_cores
 
-DEEP_PHOTOS = 128
 BATCHES = 1, 2, 4, 8, 32
 
 
@@ -46,8 +42,6 @@ def races(shop):
         extract = partial(shop.barkid, "extract", shop.manifest, given, "-o", shop.folder / "x.npz")
         ours, theirs = np.min([(extract().seconds, extract("-j1").seconds) for _ in range(3)], axis=0)
         yield race(f"{what}, on {all_cores()} cores", ours, "one core", theirs, "s")
-
-    yield deep(shop.barks[:DEEP_PHOTOS])
 
     torch.set_num_threads(all_cores())
     network = resnet18.pretrained(101)
@@ -78,19 +72,6 @@ def races(shop):
     yield race("`bark` on the phone photo, model loaded", ours, "`cv2.imread` alone", theirs, "ms")
 
 
-def deep(paths):
-    descriptor = barkid.load_recipe("bark-deep").chains[ANY_ORGAN].features["deep"].descriptor
-    descriptor, mask = descriptor.pinned(), np.ones((resnet18.SIDE,) * 2, dtype=bool)
-    ours = seconds(
-        list, Pool.of(None).map(lambda path: descriptor.describe(resnet18.read(path), mask), paths)
-    )
-    torch.set_num_threads(all_cores())
-    network = transformers.AutoModel.from_pretrained(descriptor.model, dtype=torch.float32)
-    batch, theirs = at_best(partial(dinov2_probe.class_tokens, network), paths)
-    work = f"the deep descriptor, with the precision {descriptor.precision}"
-    return race(work, ours / len(paths), f"transformers in float32, {batch} at a time", theirs, "ms")
-
-
 def at_best(run, paths):
     """A network's quickest batch size, and its seconds a photo. Large batches lose time to page faults."""
     trial = paths[: max(64, len(paths) // 10)]
@@ -104,11 +85,13 @@ def start_ups(shop):
     runs = {
         "bare": partial(shop.python, "-c", "import numpy, cv2"),
         "`bark`": partial(ready, "-m", shop.model("bark")),
-        "the ready model, which needs numba": ready,
+        "`lcolbp`, which needs numba": partial(ready, "-m", shop.model("lcolbp")),
     }
     rounds = [[run().seconds for run in runs.values()] for _ in range(11)]
     taken = dict(zip(runs, map(median, zip(*rounds, strict=True)), strict=True))
-    taken["the same, first run after installing"] = ready(NUMBA_CACHE_DIR=shop.empty_folder()).seconds
+    taken["the same, first run after installing"] = runs["`lcolbp`, which needs numba"](
+        NUMBA_CACHE_DIR=shop.empty_folder()
+    ).seconds
     bare = taken.pop("bare")
     return [(name, each, each / bare) for name, each in taken.items()]
 
