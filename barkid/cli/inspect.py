@@ -133,18 +133,18 @@ def print_card(model: "Model", lang: str | None) -> None:
 def accuracy_lines(model: "Model") -> Iterator[str]:
     """For each organ, and for each pair: with more, the lines would bury the rest."""
     calibrations = {key: organ.classifier.calibration for key, organ in model.organs.items()}
-    calibrations |= {
-        "+".join(keys): each.calibration for keys, each in model.combinations.items() if len(keys) == 2
-    }
-    by_source = {key for key in model.organs if calibrations[key].left_out == "sources"}
+    by_source = {key for key, each in calibrations.items() if each.left_out == "sources"}
+    # Few species have both organs from several sources, and those are the easy ones.
+    pairs = {keys: each for keys, each in model.combinations.items() if len(keys) == 2 and not by_source}
+    calibrations |= {"+".join(keys): each.calibration for keys, each in pairs.items()}
     for organ, calibration in calibrations.items():
         which = f" ({organ})" if len(calibrations) > 1 else ""
         if calibration.accuracy is None:
             yield f"Too few trees to measure accuracy or calibrate confidences{which}: photograph more trees."
             continue
         figure = f"{which}: {percent(calibration.accuracy)}%."
-        if by_source >= set(organ.split("+")):
-            yield f"Top-1 on sources left out in turn{figure}"
+        if organ in by_source:
+            yield f"Top-1 on sources left out in turn{figure[:-1]} of {calibration.photos} photos."
         elif model.trained_on.without_id:
             yield (
                 f"Top-1 on groups of like photos left out in turn{figure} "

@@ -9,6 +9,7 @@ from barkid.contracts.components import Classifier
 from barkid.contracts.features import Array, State
 from barkid.contracts.learning import Labelled
 from barkid.pipeline.checked import checked_state
+from barkid.pipeline.sources import evenly
 from barkid.pipeline.verdict import OpenSet
 from barkid.recipes.registry import blaming
 
@@ -81,7 +82,9 @@ class CalibratedClassifier:
             else:
                 state = classifier.fit(training)
             fitted = cls(classifier, checked_state(state), training.species_count)
-        usable = scorable(scores, training.labels) & training.original
+        usable = evenly(
+            scorable(scores, training.labels) & training.original, training.sources, training.seed
+        )
         if usable.sum() < FEWEST_TO_CALIBRATE:
             # A guess: the temperature at which the usual lead makes for modest confidence.
             calibration = Calibration(_usual_lead(fitted.scores(training.vectors[:_ROWS_TO_GUESS_FROM])))

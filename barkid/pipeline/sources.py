@@ -7,6 +7,7 @@ from barkid.contracts.features import Array
 _FEWEST_SCORED = 20
 _LARGEST_SHARE = 0.6
 _BORROWED_WEIGHT = 0.25
+_ROWS_OF_A_SOURCE = 100
 
 
 def by_source(
@@ -36,3 +37,13 @@ def _to_leave_out(labels: Array, trees: Array, sources: Array, scored: Array) ->
     cells = np.unique(np.column_stack([labels, source]), axis=0)
     elsewhere = np.bincount(cells[:, 0])[labels] > 1
     return source if (elsewhere & scored & (source >= 0)).sum() >= _FEWEST_SCORED else None
+
+
+def evenly(rows: Array, sources: Array | None, seed: int) -> Array:
+    """Of the `rows` that are true, so many that no large source speaks for everyone's photos."""
+    if sources is None or not rows.any():
+        return rows
+    shuffled = np.random.default_rng(seed).permutation(np.flatnonzero(rows))
+    of_sources = [shuffled[sources[shuffled] == source] for source in np.unique(sources[rows])]
+    most = max(_ROWS_OF_A_SOURCE, int(np.median([len(each) for each in of_sources])))
+    return np.isin(np.arange(len(rows)), np.concatenate([each[:most] for each in of_sources]))

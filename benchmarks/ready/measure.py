@@ -69,7 +69,7 @@ def judge_subjects(model, unseen, context, tally):
 
 
 def judge_species(model, unseen, context, tally):
-    """The organ is not told, and a photo that is refused counts with its candidates."""
+    """The organ is not told, but for one column. A photo that is refused counts with its candidates."""
     blind = [attrs.evolve(photo, organ=None) for photo in unseen]
     for photo, predicted in zip(unseen, model.predict(blind, context), strict=True):
         result = model.aggregate([predicted])
@@ -85,6 +85,8 @@ def judge_species(model, unseen, context, tally):
                 tally[row]["top-5"].append(photo.species in named)
                 tally[row]["genus"].append(taxa.genus(named[0]) == taxa.genus(photo.species))
                 tally[row]["in shortlist"].append(photo.species in result.shortlist)
+                told = model.aggregate(model.predict([photo], context))
+                tally[row]["in shortlist, organ told"].append(photo.species in told.shortlist)
                 tally[row]["shortlist length"].append(len(result.shortlist) / 100)
                 tally[row]["gets a verdict"].append(bool(verdict))
 
@@ -111,6 +113,12 @@ def main():
             recipe = barkid.load_recipe(build.recipe(name), overrides)
             recipe, taken = prepare(recipe, sorted_by_organ(recipe, photos.trees(data, large=large), context))
             grouped, field = read_and_group(taken, context), photos.field(data)
+            if large:  # whose network is slow: only the species that it knows
+                field = [
+                    photo
+                    for photo in field
+                    if photo.species in {each.species for each in taken} and photo.organ != "entire"
+                ]
             name = "subjects-large" if large else "subjects-base"
         for source, subjects, unseen in subject_folds(data, name, context):
             judge_subjects(subjects, unseen, context, of_subjects)
