@@ -30,14 +30,12 @@ def fit(training, others):
 
 
 def measure(recipes, training, tests, workers):
-    print("| recipe | top-1 | on its side |\n|---|---|---|")
+    print("| recipe | top-1 | turned left | turned right |\n|---|---|---|---|")
     for recipe in recipes:
         model = barkid.train(barkid.DataSet(tuple(training)), recipe, workers=workers)
         row = []
-        for turns in 0, 1:
-            # To the left and to the right in turn.
-            turned = (np.rot90(pixels(p), turns * (-1) ** at) for at, p in enumerate(tests))
-            results = model.identify_many(turned, workers=workers)
+        for turns in 0, 1, 3:
+            results = model.identify_many((np.rot90(pixels(p), turns) for p in tests), workers=workers)
             right = [r.candidates[0].species == p.species for r, p in zip(results, tests, strict=True)]
             row.append(f"{100 * np.mean(right):.1f}")
         print(f"| `{recipe}` | {' | '.join(row)} |", flush=True)

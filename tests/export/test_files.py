@@ -100,6 +100,7 @@ def test_what_cannot_be_exported_is_named(override, words, tiny, tmp_path):
     [
         ['features.deep.encoders=["average-blocks", {use="normalize", per_block=true, power=0.5}, "pca"]'],
         ['features.deep.encoders=["standardize", {use="normalize", norm="l1"}]', "classifier=ridge"],
+        ['features.deep.encoders=[{use="average-blocks", run=1}, "standardize"]'],
         ['classifier={use="logistic", hidden=4}'],
     ],
 )
