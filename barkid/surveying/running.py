@@ -86,6 +86,8 @@ def survey(
     target = None if old else _claim(path, paths, darwin_core, force)
     home = source or old
     record = Record.of(home.path) if home else Record()
+    if old and record.species and species is None:
+        log.warning("The last run was limited by --species, and this one is not. Pass it each time.")
     namer = _namer(record, home.path if home else path, model, species, lang)
 
     if source:

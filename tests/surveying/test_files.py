@@ -121,6 +121,14 @@ def test_a_rerun_reads_and_adds_only_what_is_new(job, camera, run, name, monkeyp
     assert numbers(run(name, restore=True))[-1] == [5, 6]
 
 
+def test_a_rerun_without_the_list_of_species_says_so(job, run, caplog):
+    run(species=[OAK, PINE])
+    run(species=[OAK, PINE])
+    assert "--species" not in caplog.text
+    run()
+    assert "limited by --species" in caplog.text
+
+
 def test_a_rerun_keeps_all_that_the_user_did_to_a_workbook(job, camera, run):
     run()
     book = openpyxl.load_workbook(path := job / "trees.xlsx")
