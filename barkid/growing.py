@@ -1,6 +1,7 @@
 """Grow a model: add species and photos to it, or drop species, without the photos that it learned from."""
 
 import hashlib
+import logging
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import partial
@@ -13,7 +14,7 @@ from barkid.contracts.features import Array
 from barkid.data.grouping import group_photos
 from barkid.data.problems import some
 from barkid.data.reading import Data, read_data
-from barkid.data.records import Photo
+from barkid.data.records import ORGANS, Photo
 from barkid.errors import DataError, ModelError, PhotoError
 from barkid.explanation.renumbering import renumbered_extras
 from barkid.files import StrPath
@@ -28,11 +29,13 @@ from barkid.pipeline.routing import borrowed_rows, organ_of
 from barkid.recipes.recipe import ANY_ORGAN
 from barkid.runtime.context import RunContext
 from barkid.runtime.options import RunOptions
-from barkid.subjects import sorting_notes
+from barkid.subjects import lost_species_notes, nothing_to_learn, sorting_notes
 from barkid.taxa.labels import match_labels
 from barkid.taxa.restricting import restrict
 from barkid.taxa.user_names import Names, read_names
 from barkid.training import tell, training_photos
+
+log = logging.getLogger("barkid")
 
 _NAMES_SHOWN = 40
 
@@ -46,6 +49,7 @@ class _Examined:
     key: str
     vectors: Mapping[str, Array]
     useless: str | None = None
+    is_novel: bool = False
 
 
 def grow(
@@ -69,7 +73,7 @@ def grow(
     dropped = _dropped(model, drop, only)
     if data is None and drop is None and only is None:
         raise DataError("Give photos to add, or species to drop or keep.")
-    photos = [] if data is None else _labelled_photos(model, data, ignore_split)
+    photos = [] if data is None else _labelled_photos(model, data, ignore_split, dropped)
     with RunContext.open(model.recipe.registry, options) as context:
         bare = attrs.evolve(
             model, organs={k: attrs.evolve(organ, growth={}) for k, organ in model.organs.items()}
@@ -87,6 +91,11 @@ def grow(
             photo: each for photo, each in zip(photos, outcomes, strict=True) if isinstance(each, _Examined)
         }
         return _grown(model, _new_and_useful(model, examined, dropped), dropped, context.seed)
+
+
+def _tell_of(note: str, names: Collection[str]) -> None:
+    if names:
+        tell([note.format(some(sorted(names), _NAMES_SHOWN))])
 
 
 def _check_growable(model: Model) -> None:
@@ -114,20 +123,21 @@ def _dropped(model: Model, drop: Iterable[str] | None, only: Iterable[str] | Non
     for listed, keep in ((only, True), (drop, False)):
         if listed is not None:
             named, absent = restrict(listed, model.species, model.taxa)
-            tell([f"The model does not know {some(absent, _NAMES_SHOWN)}."] * bool(absent))
+            _tell_of("The model does not know {}.", absent)
             kept = kept & named if keep else kept - named
     return frozenset(model.species) - kept
 
 
-def _labelled_photos(model: Model, data: Data, ignore_split: bool) -> list[Photo]:
+def _labelled_photos(model: Model, data: Data, ignore_split: bool, dropped: frozenset[str]) -> list[Photo]:
     dataset = read_data(data, names=model.taxa)
     tell(dataset.notes)
     photos = dataset.photos if ignore_split else training_photos(dataset.photos)
     matches = match_labels((str(photo.species) for photo in photos), model.species, model.taxa)
     tell(matches.notes)
-    known = sorted(set(matches.mapping.values()) - set(matches.added))
-    tell([f"The model already knows {some(known, _NAMES_SHOWN)}."] * bool(known))
-    tell([f"New to it: {some(matches.added, _NAMES_SHOWN)}."] * bool(matches.added))
+    known = set(matches.mapping.values()) - set(matches.added)
+    _tell_of("The model already knows {}.", known - dropped)
+    _tell_of("Dropped, and learned anew from these photos alone: {}.", known & dropped)
+    _tell_of("New to it: {}.", matches.added)
     return [attrs.evolve(photo, species=matches.mapping[str(photo.species)]) for photo in photos]
 
 
@@ -137,22 +147,30 @@ def _examine(model: Model, photo: LoadedPhoto) -> _Examined | PhotoError:
     try:
         fingerprint = photo.fingerprint()
         (subject,), (key,) = model.route([photo], context)
-        # A user who names the organ has looked at the photo.
-        useless = subject.doubt.code if subject.doubt and not photo.photo.organ else None
+        # A user who names an organ of the model's has looked at the photo.
+        is_vouched_for = photo.photo.organ in (ORGANS if model.trained_on.organs else _organs(model))
+        useless = subject.doubt.code if subject.doubt and not is_vouched_for else None
         told = attrs.evolve(photo.photo, organ=subject.organ)
         learners = [
             other for other in model.organs if other != key and borrowed_rows(model.recipe, other, [told])
         ]
         if model.trained_on.organs and subject.organ not in (None, *model.trained_on.organs):
             key, useless = "", useless or (None if learners else "organ_lacked")
-        vectors = {}
+        vectors, is_novel = {}, False
         for each in () if useless else filter(None, (key, *learners)):
             views = [None, *dict.fromkeys(model.recipe.chains[each].training.augment)]
             features = model.organs[each].featurizer.transform([photo] * len(views), context, views)
             vectors[each], useless = features.vectors, "blank" if features.blank[0] else None
+            if each == key and model.organs[key].novelty:
+                is_novel = bool(model.organs[key].predict(features)[2][0])
     except PhotoError as error:
         return error.with_traceback(None)
-    return _Examined(fingerprint, subject.organ, key, vectors, useless)
+    return _Examined(fingerprint, subject.organ, key, vectors, useless, is_novel)
+
+
+def _organs(model: Model) -> tuple[str, ...]:
+    """Those that its training photos declared, or else those that they showed."""
+    return model.trained_on.organs or (model.subjects.accepted if model.subjects else ())
 
 
 def _new_and_useful(
@@ -160,31 +178,57 @@ def _new_and_useful(
 ) -> dict[Photo, _Examined]:
     assert model.photos
     kept: dict[str, Photo] = {}
-    useless, again = Counter[str](), 0
+    useless, again, twice_named = Counter[str](), 0, []
     for photo, each in examined.items():
         label = model.photos.label_of(digest := each.fingerprint.digest)
         if each.useless:
             useless[each.useless] += 1
+        elif digest in kept and kept[digest].species != photo.species:
+            twice_named.append(f"{photo.name} (as {kept[digest].species})")
         elif digest in kept or (label is not None and model.species[label] == photo.species not in dropped):
             again += 1
         else:
             kept[digest] = photo
     told = Counter(organ for photo in kept.values() if not photo.organ and (organ := examined[photo].organ))
     tell(sorting_notes(told, useless))
-    tell([f"{again} photos were learned before, and do not count twice."] * bool(again))
-    if lost := sorted(
-        {str(photo.species) for photo in examined} - {p.species for p in kept.values()} - set(model.species)
-    ):
-        tell(
-            [
-                f"No photo is left of {some(lost, _NAMES_SHOWN)}. If they do show an organ, name it with --organ."
-            ]
-        )
     if useless and not (kept or again):
-        raise DataError(
-            "None of the photos shows an organ that the model knows. If they do, name it with --organ."
+        raise nothing_to_learn(_organs(model))
+    tell([f"{again} photos were learned before, and do not count twice."] * bool(again))
+    _tell_of("These photos are given under two names, and count under the first: {}.", twice_named)
+    tell(lost_species_notes(examined, {*model.species, *(str(each.species) for each in kept.values())}))
+    new = {photo: examined[photo] for photo in kept.values()}
+    _warn(model, new, dropped)
+    return new
+
+
+def _warn(model: Model, new: Mapping[Photo, _Examined], dropped: Collection[str]) -> None:
+    """Of what only training on all the photos can put right."""
+    assert model.photos
+    remedy = "To put that right, train again on all the photos."
+    added = {
+        digest for rows in filter(None, map(added_rows, model.organs.values())) for digest in rows.digests
+    }
+    renamed = [
+        f"{photo.name} ({model.species[label]})"
+        for photo, each in new.items()
+        if (label := model.photos.label_of(each.fingerprint.digest)) is not None
+        and model.species[label] not in dropped
+        and short_digests([each.fingerprint.digest])[0] not in added
+    ]
+    if renamed:
+        log.warning(
+            "The first training had these photos under another name, and they now count under both: %s. %s",
+            some(renamed),
+            remedy,
         )
-    return {photo: examined[photo] for photo in kept.values()}
+    if 2 * (novel := sum(each.is_novel for each in new.values())) > len(new):
+        log.warning(
+            "The model refuses %d of the %d new photos as unknown, and will go on refusing such photos: "
+            "growing leaves the recipe's `unknown` as it was. %s",
+            novel,
+            len(new),
+            remedy,
+        )
 
 
 def _grown(model: Model, new: Mapping[Photo, _Examined], dropped: Collection[str], seed: int) -> Model:

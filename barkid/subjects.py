@@ -2,7 +2,7 @@
 
 import logging
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence, Set
 from functools import partial
 from typing import Any
 
@@ -11,8 +11,9 @@ import numpy as np
 
 from barkid.contracts.components import Component
 from barkid.contracts.features import Array
+from barkid.data.problems import some
 from barkid.data.records import Photo
-from barkid.errors import PhotoError
+from barkid.errors import DataError, PhotoError
 from barkid.modelfile.layout import read_model
 from barkid.pipeline.photo import LoadedPhoto
 from barkid.pipeline.routing import organ_of
@@ -122,9 +123,15 @@ def sorted_by_organ(
             useless[subject.doubt.code] += 1
         else:
             told[photo] = attrs.evolve(photo, organ=subject.organ)
-    for note in sorting_notes(Counter(str(photo.organ) for photo in told.values() if photo), useless):
+    kept = [each for photo in photos if (each := told.get(photo, photo))]
+    for note in (
+        *sorting_notes(Counter(str(photo.organ) for photo in told.values() if photo), useless),
+        *lost_species_notes(photos, {str(photo.species) for photo in kept}),
+    ):
         log.info("%s", note)
-    return [kept for photo in photos if (kept := told.get(photo, photo))]
+    if not kept:
+        raise nothing_to_learn(organs)
+    return kept
 
 
 def sorting_notes(organs: Counter[str], useless: Counter[str]) -> list[str]:
@@ -137,6 +144,20 @@ def sorting_notes(organs: Counter[str], useless: Counter[str]) -> list[str]:
         *[f"Photos with no organ were sorted by what they show: {listed(organs)}."] * bool(organs),
         *[f"{useless.total()} photos teach nothing, and are left out: {listed(useless)}."] * bool(useless),
     ]
+
+
+def lost_species_notes(photos: Iterable[Photo], left: Set[str]) -> list[str]:
+    lost = sorted({str(photo.species) for photo in photos} - left)
+    return (
+        [f"No photo is left of {some(lost)}. If they do show an organ, name it with --organ."] if lost else []
+    )
+
+
+def nothing_to_learn(organs: Sequence[str]) -> DataError:
+    wanted = " or ".join(organs) or "a tree"
+    return DataError(
+        f"None of the photos is taken for a close-up of {wanted}. If they are, say so with --organ."
+    )
 
 
 def _sample(photos: Sequence[Photo], count: int) -> list[Photo]:

@@ -109,11 +109,12 @@ def print_card(model: "Model", lang: str | None) -> None:
         else f"of {facts.trees} trees"
     )
     sources = f", from {facts.sources} sources" if facts.sources else ""
+    origin = "" if facts.growth else f" {trees}{sources}"  # a growth does not count these anew
     lines = [
         f"Recipe: {model.recipe.name}.",
         *accuracy_lines(model),
         model.recipe.about,
-        f"Trained by barkid {facts.barkid}, with seed {facts.seed}, on {facts.photos} photos {trees}{sources}.",
+        f"Trained by barkid {facts.barkid}, with seed {facts.seed}, on {facts.photos} photos{origin}.",
         f"Organs: {', '.join(facts.organs) or 'not declared'}.",
     ]
     headings = [f"species ({len(model.species)})", "photos"]
@@ -137,13 +138,16 @@ def accuracy_lines(model: "Model") -> Iterator[str]:
     # Few species have both organs from several sources, and those are the easy ones.
     pairs = {keys: each for keys, each in model.combinations.items() if len(keys) == 2 and not by_source}
     calibrations |= {"+".join(keys): each.calibration for keys, each in pairs.items()}
+    is_grown = model.trained_on.growth and model.trained_on.growth.photos_of_species
     for organ, calibration in calibrations.items():
         which = f" ({organ})" if len(calibrations) > 1 else ""
         if calibration.accuracy is None:
             yield f"Too few trees to measure accuracy or calibrate confidences{which}: photograph more trees."
             continue
         figure = f"{which}: {percent(calibration.accuracy)}%."
-        if organ in by_source:
+        if is_grown:  # the added photos are as a rule of one source, which flatters
+            yield f"Top-1 on earlier and added photos left out in turn{figure}"
+        elif organ in by_source:
             yield f"Top-1 on sources left out in turn{figure[:-1]} of {calibration.photos} photos."
         elif model.trained_on.without_id:
             yield (

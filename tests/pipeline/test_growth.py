@@ -6,6 +6,7 @@ import pytest
 
 import barkid
 import toys
+from barkid.pipeline.subjects import Limits, SubjectModel
 from support import cli
 
 OLD = ("Acer campestre", "Acer rubrum", "Betula pendula", "Quercus petraea", "Quercus robur")
@@ -86,6 +87,66 @@ def test_drop_and_only_make_a_local_flora(first):
         grown(first, only=[OLD[0]])
 
 
+def test_a_dropped_species_that_comes_again_is_said_to_start_anew(first, caplog):
+    with caplog.at_level(logging.INFO, "barkid"):
+        model = grown(first, toys.coded(OLD[:1], trees=1, seed=4), only=["oak"])
+    assert model.trained_on.photos_of_species[OLD[0]] == 2
+    assert f"from these photos alone: {OLD[0]}." in caplog.text
+    assert "already knows" not in caplog.text
+
+
+def test_a_photo_under_two_names_is_pointed_out(first, caplog):
+    def renamed(photos):
+        return [attrs.evolve(photo, species="Tilia tomentosa") for photo in photos]
+
+    added = toys.coded(NEW)
+    with caplog.at_level(logging.INFO, "barkid"):
+        once = grown(first, added, renamed(added[:1]))
+        grown(once, renamed(added[:1]))
+        assert f"count under the first: {added[0].name} (as {NEW[0]})." in caplog.text
+        assert "learned before" not in caplog.text
+        assert "under both" not in caplog.text
+        grown(once, renamed(old := toys.coded(OLD[:1], trees=1, each=1, spread=18)))
+    assert f"under both: {old[0].name} ({OLD[0]})." in caplog.text
+
+
+def test_a_model_that_will_refuse_its_new_species_says_so(caplog):
+    model = barkid.train(
+        toys.data(toys.coded(OLD, trees=15)), toys.recipe("toy-lda", "unknown={}"), cache=False
+    )
+    grown(model, toys.coded(OLD, seed=1))
+    assert not caplog.text
+    model = grown(model, toys.coded(NEW))
+    assert model.identify(toys.coded(NEW, seed=1)[0].source).code == "novel"
+    assert "refuses 32 of the 32 new photos" in caplog.text
+
+
+@pytest.fixture(scope="module")
+def subjects():
+    """To it maples are bark, limes are leaves, and oaks are no plants."""
+    shown = {"Acer campestre": "bark", "Tilia cordata": "leaf", "Quercus robur": "other"}
+    photos = [attrs.evolve(photo, species=shown[photo.species]) for photo in toys.coded(shown)]
+    return SubjectModel(trained(photos).organs["any"], ("bark",), Limits(0.1, 0.5, 0.02))
+
+
+def test_a_model_of_undeclared_bark_learns_no_leaves(first, subjects):
+    model, maple = attrs.evolve(first, subjects=subjects), toys.coded(OLD[:1], seed=1)
+    assert grown(model, maple, toys.coded(NEW[1:], organ="leaf")).species == OLD
+    assert NEW[1] in grown(model, toys.coded(NEW[1:], organ="bark")).species
+    with pytest.raises(barkid.DataError, match="close-up of bark"):
+        grown(model, toys.coded(NEW[1:], organ="leaf"))
+
+
+def test_training_names_the_species_that_sorting_leaves_no_photo_of(subjects, monkeypatch, caplog):
+    monkeypatch.setattr("barkid.subjects.shipped_subjects", lambda recipe: subjects)
+    recipe = {"organs": {"bark": "toy-lda", "leaf": "toy-lda"}, "fusion": "product"}
+    with caplog.at_level(logging.INFO, "barkid"):
+        assert trained(toys.coded((*OLD[:2], OLD[4])), recipe=recipe).species == OLD[:2]
+    assert f"No photo is left of {OLD[4]}." in caplog.text
+    with pytest.raises(barkid.DataError, match="close-up of bark or leaf"):
+        trained(toys.coded(OLD[3:]), recipe=recipe)
+
+
 def test_what_a_model_keeps_to_grow_by_does_not_swell_with_its_photos():
     sizes = [
         sum(
@@ -118,5 +179,7 @@ def test_the_command_grows_a_file_and_the_card_says_what_came_from_where(drawn, 
     assert "8 photos were learned before" in said
     card = cli("inspect", tmp_path / "b.barkid").stdout
     assert "by 8 photos of 1 species" in card
+    assert "on 24 photos." in card  # and not of the trees of a species that has gone
+    assert "Top-1 on earlier and added photos" in card
     assert f"Dropped: {species[0].name.replace('_', ' ')}." in card
     assert "--from" in cli("train", "--drop", "Acer", "-o", tmp_path / "c.barkid", status=2).stderr
