@@ -106,11 +106,6 @@ class Taxa:
         return _by_common_name(self.own)
 
 
-def is_genus(word: str) -> bool:
-    """Whether a word is the Latin name of a genus in the shipped table."""
-    return word.isalpha() and word.lower() in _shipped_by_key() and not word.lower().endswith("aceae")
-
-
 @lru_cache(2**14)
 def latin_in(name: str) -> LatinName | None:
     """The parts of a name that begins with a known genus, or else looks Latin and has no common word."""

@@ -3,7 +3,7 @@ import csv
 import pytest
 
 from barkid import DataError
-from barkid.taxa.lookup import Taxa, is_genus
+from barkid.taxa.lookup import Taxa
 from barkid.taxa.matching import Matcher
 
 TAXA = Taxa()
@@ -126,5 +126,4 @@ def test_an_ambiguous_name_lists_the_choices():
 
 def test_the_table_tells_names_from_other_words():
     words = ["Quercus", "quercus_ilex", "Fagaceae", "Eiche", "holm oak", "North", "2023", "Quercus ilax"]
-    assert list(filter(is_genus, words)) == words[:1]
     assert list(filter(TAXA.knows, words)) == words[:5]
