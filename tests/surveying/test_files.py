@@ -311,6 +311,19 @@ def test_training_takes_the_confirmed_rows_and_no_position(job, camera, run, nam
         assert not re.search(rb"51\.478912|0\.295678|latitude|Acme Phones", content)
 
 
+def test_a_model_grows_by_the_confirmed_rows_and_no_position(job, run, tmp_path):
+    run()
+    edit(job / "trees.xlsx", ["Quercus rubra", BIRCH])
+    first = barkid.train(job / "trees.xlsx", RECIPE, workers=1)
+    first.save(tmp_path / "first.barkid")
+    edit(job / "trees.xlsx", ["Quercus rubra", BIRCH, "Quercus ilex"])
+    mine = tmp_path / "mine.barkid"
+    cli("train", job / "trees.xlsx", "--from", tmp_path / "first.barkid", "-o", mine, "-j", 1)
+    assert barkid.load(mine).trained_on.growth.photos_of_species == {"Quercus ilex": 2}
+    with zipfile.ZipFile(mine) as archive:
+        assert not re.search(rb"51\.47|latitude|T0003", b"".join(map(archive.read, archive.namelist())))
+
+
 def test_a_sheet_from_identify_trains_on_the_users_species_alone(camera, model_file, tmp_path, monkeypatch):
     for at, species in enumerate([OAK, BIRCH, PINE] * 2):
         camera.take(species, name=f"tree {at % 3}/{at}.jpg")
