@@ -66,7 +66,7 @@ class Model:
 
     @property
     def accuracy(self) -> dict[str, float | None]:
-        """Top-1 on training trees left out in turn, for each organ and set of organs; None with too few trees."""
+        """Top-1 on trees or sources that were left out, for each organ and set of organs; None with too few trees."""
         alone = {key: organ.classifier.calibration.accuracy for key, organ in self.organs.items()}
         return alone | {"+".join(keys): each.calibration.accuracy for keys, each in self.combinations.items()}
 

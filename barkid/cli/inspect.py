@@ -151,8 +151,8 @@ def accuracy_lines(model: "Model") -> Iterator[str]:
             yield f"Top-1 on sources left out in turn{figure[:-1]} of {calibration.photos} photos."
         elif model.trained_on.without_id:
             yield (
-                f"Top-1 on groups of like photos left out in turn{figure} "
+                f"Top-1 on groups of like photos that were left out{figure} "
                 "That is cautious: give tree ids for a closer figure and shorter shortlists."
             )
         else:
-            yield f"Top-1 on training trees left out in turn{figure}"
+            yield f"Top-1 on training trees that were left out{figure}"
