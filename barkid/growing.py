@@ -38,6 +38,7 @@ from barkid.training import tell, training_photos
 log = logging.getLogger("barkid")
 
 _NAMES_SHOWN = 40
+_MOST_NOVEL = 0.25
 
 
 @attrs.frozen(eq=False)
@@ -221,20 +222,20 @@ def _warn(model: Model, new: Mapping[Photo, _Examined], dropped: Collection[str]
             some(renamed),
             remedy,
         )
-    if 2 * (novel := sum(each.is_novel for each in new.values())) > len(new):
-        log.warning(
-            "The model refuses %d of the %d new photos as unknown, and will go on refusing such photos: "
-            "growing leaves the recipe's `unknown` as it was. %s",
-            novel,
-            len(new),
-            remedy,
-        )
 
 
 def _grown(model: Model, new: Mapping[Photo, _Examined], dropped: Collection[str], seed: int) -> Model:
     trees, digests = _trees(new), short_digests(each.fingerprint.digest for each in new.values())
     fitted = {}
     for key, organ in model.organs.items():
+        novel = [each.is_novel for each in new.values() if each.key == key]
+        if sum(novel) > _MOST_NOVEL * len(novel):
+            tell(
+                [
+                    f"{sum(novel)} new photos are far from the first ones, so photos are no longer refused for that."
+                ]
+            )
+            organ = attrs.evolve(organ, novelty={})
         rows = _rows(new, trees, key)
         if earlier := added_rows(organ):
             # A photo that comes again under another name has been corrected.

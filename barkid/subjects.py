@@ -78,18 +78,15 @@ def fit_subjects(recipe: Recipe, photos: Sequence[Photo], context: RunContext) -
 
 
 def default_recipe(photos: Sequence[Photo], context: RunContext | None = None) -> str:
-    """By the organs that are declared, or else by those that some of the photos show."""
+    """By the organs that are declared, and those that are common in the other photos."""
     names, organs = default("recipes"), {photo.organ for photo in photos if photo.organ}
-    if not organs:
-        recipe = load_recipe(names["several"]).pinned()
-        subjects = shipped_subjects(recipe)
+    if len(organs) < 2 and (undeclared := [photo for photo in photos if not photo.organ]):
+        subjects = shipped_subjects(load_recipe(names["several"]).pinned())
         assert subjects
-        read = _readable(subjects, _sample(photos, _PHOTOS_TO_CHOOSE_BY), context or RunContext())
+        read = _readable(subjects, _sample(undeclared, _PHOTOS_TO_CHOOSE_BY), context or RunContext())
         shares = _shares(subjects, np.array([row for row in read if row is not None], ndmin=2))
-        bark, rest = shares.pop("bark", 0), sum(shares.get(name, 0) for name in CLOSE_UPS)
-        if min(bark, rest) >= _COMMON:
-            return names["several"]
-        organs = {"bark" if bark >= 0.5 else "flower" if shares.get("flower", 0) > 0.5 else "leaf"}
+        # The class token serves for photos of anything else, such as garden flowers.
+        organs |= {name for name in CLOSE_UPS if shares.get(name, 0) >= _COMMON} or organs or {"leaf"}
     return recipe_for(organs, names)
 
 

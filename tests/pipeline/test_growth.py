@@ -110,15 +110,13 @@ def test_a_photo_under_two_names_is_pointed_out(first, caplog):
     assert f"under both: {old[0].name} ({OLD[0]})." in caplog.text
 
 
-def test_a_model_that_will_refuse_its_new_species_says_so(caplog):
+def test_a_grown_model_does_not_refuse_its_new_species():
     model = barkid.train(
         toys.data(toys.coded(OLD, trees=15)), toys.recipe("toy-lda", "unknown={}"), cache=False
     )
-    grown(model, toys.coded(OLD, seed=1))
-    assert not caplog.text
+    assert grown(model, toys.coded(OLD, seed=1)).identify(toys.coded(NEW)[0].source).code == "novel"
     model = grown(model, toys.coded(NEW))
-    assert model.identify(toys.coded(NEW, seed=1)[0].source).code == "novel"
-    assert "refuses 32 of the 32 new photos" in caplog.text
+    assert model.identify(toys.coded(NEW, seed=1)[0].source).status == "ok"
 
 
 @pytest.fixture(scope="module")

@@ -81,7 +81,7 @@ def test_organs_are_never_mixed_silently():
 
 @pytest.mark.parametrize(
     ("organs", "name"),
-    [([None, "bark"], "bark"), (["leaf"], "leaf"), (["fruit"], "tree"), (["bark", "flower"], "tree")],
+    [(["bark"], "bark"), (["leaf"], "leaf"), (["fruit"], "tree"), (["bark", "flower"], "tree")],
 )
 def test_the_organs_in_the_data_choose_the_recipe(organs, name):
     assert default_recipe([barkid.Photo(b"", "x", organ=organ) for organ in organs]) == f"{name}-deep"

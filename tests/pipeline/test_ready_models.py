@@ -6,6 +6,7 @@ from PIL import Image, ImageOps
 import barkid
 from barkid.modelfile.container import read_container
 from barkid.ready import ready_file
+from barkid.subjects import default_recipe
 from support import cli
 
 
@@ -58,3 +59,11 @@ def test_the_card_leads_with_other_sources_and_names_those_with_no_licence(model
     card = cli("inspect", "europe-trees").stdout
     assert card.splitlines()[1].startswith("Top-1 on sources left out in turn")
     assert "state no licence" in card
+
+
+@pytest.mark.parametrize(
+    ("declared", "recipe"), [(None, "leaf-deep"), ("leaf", "leaf-deep"), ("bark", "tree-deep")]
+)
+def test_photos_with_no_organ_choose_the_recipe_by_what_they_show(model, shared, declared, recipe):
+    leaves = [barkid.Photo(path, path.name) for path in sorted((shared / "flavia").rglob("*.jpg"))[:2]]
+    assert default_recipe([*leaves, barkid.Photo(leaves[0].source, "told", organ=declared)]) == recipe
