@@ -19,6 +19,7 @@ from support import ONE_THREAD, run_python
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+NEED_THE_NETWORK = ("README.md",)
 BLOCK = re.compile(r'^```(\w+)(?: title="([^"]+)")?\n(.*?)^```$', re.MULTILINE | re.DOTALL)
 
 
@@ -39,7 +40,9 @@ def name(page):
 
 @pytest.mark.skipif(not shutil.which("bash"), reason="the examples are for a POSIX shell")
 @pytest.mark.parametrize("page", [page for page in PAGES if steps(page)], ids=name)
-def test_the_examples_run(page, drawn, tmp_path):
+def test_the_examples_run(page, drawn, tmp_path, weights):
+    if page.name in NEED_THE_NETWORK:
+        weights()
     shutil.copytree(drawn, tmp_path / "photos")
     Image.fromarray(draw_bark(SPECIES[0], tree=9, size=96)).save(tmp_path / "oak.jpg")
     environment = ONE_THREAD | {
