@@ -113,6 +113,12 @@ def position_in(cells: Cells) -> Position | None:
     return None if latitude is None or longitude is None else position_of(latitude, longitude)
 
 
+def has_unread_position(cells: Cells) -> bool:
+    """Something is written there, and it is neither a place nor the 0°, 0° of a phone with no fix."""
+    written = (heading for heading in ("latitude", "longitude") if text_in(cells, heading))
+    return not position_in(cells) and any(number_in(cells, heading) != 0 for heading in written)
+
+
 def time_in(cells: Cells) -> datetime | None:
     """Only with the year first: 01/02/2027 is two days. QGIS writes slashes."""
     with suppress(ValueError):

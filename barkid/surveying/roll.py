@@ -21,7 +21,7 @@ from barkid.data.records import Photo
 from barkid.data.trees import group_by_tree
 from barkid.errors import DataError
 from barkid.photos.capture import Capture, read_capture
-from barkid.surveying.columns import capture_in, text_in, time_in
+from barkid.surveying.columns import capture_in, has_unread_position, text_in, time_in
 from barkid.surveying.grouping import metres, middle
 from barkid.surveying.record import relative_name
 
@@ -58,6 +58,8 @@ class Entry:
             log.info(
                 "Some times in %s are not written as 2027-05-31 14:05, so the photos' own count.", row.sheet
             )
+        if row and has_unread_position(cells):
+            log.info("Some positions in %s are not in decimal degrees, so the photos' own count.", row.sheet)
         return capture_in(cells, self._header[0]) if row else self._header[0]
 
 

@@ -18,7 +18,7 @@ from barkid.outputs import Kind, Output
 from barkid.pipeline.prediction import Failure
 from barkid.runtime.pool import Progress
 from barkid.surveying.columns import TIME_AND_PLACE, WIDTHS, Cells, Counts, is_tree, photos_in, text_in
-from barkid.surveying.converting import convert, tree_values
+from barkid.surveying.converting import convert, refuse_losses, tree_values
 from barkid.surveying.darwin_core import occurrence_lines
 from barkid.surveying.grouping import Limits
 from barkid.surveying.opening import find_survey, new_survey, open_survey
@@ -91,6 +91,7 @@ def survey(
     namer = _namer(record, home.path if home else path, model, species, lang)
 
     if source:
+        refuse_losses(source, darwin_core=darwin_core)
         sheet, errors = source if darwin_core else convert(source, path, namer), []
     else:
         entries = read_roll(paths, path, layout or Layout(), subfolders)

@@ -334,3 +334,27 @@ def test_a_sheet_from_identify_trains_on_the_users_species_alone(camera, model_f
     with path.open("w", newline="", encoding="utf-8") as file:
         csv.writer(file).writerows([rows[0], *map(dict.values, rows)])
     assert barkid.train(path, RECIPE, workers=1).trained_on.photos_of_species == {BIRCH: 2, "red oak": 2}
+
+
+@pytest.mark.parametrize(
+    ("cells", "darwin_core", "message"),
+    [
+        ("2027-05-31,51.4789 N,0.2957 W", False, "Row 3: '51.4789 N', '0.2957 W' is no position"),
+        ("2027-05-31,514.789,-0.2957", False, "Row 3: .* is no position"),
+        ("2027-05-31,51.4789,", True, "Row 3: .* is no position"),
+        ("04/03/2027 10:11,51.4789,-0.2957", True, "Row 3: the time '04/03/2027 10:11'"),
+    ],
+)
+def test_converting_loses_no_position_or_time_unsaid(job, run, cells, darwin_core, message):
+    sound = f"tree,species,suggested,photos,time,latitude,longitude\nT1,{OAK},,,2027-05-31,0,0\n"
+    (source := job / "typed.csv").write_text(sound)
+    assert len(run("sound.csv", source, darwin_core=darwin_core).trees) == 1
+    source.write_text(f"{sound}T2,{OAK},,,{cells}\n")
+    with pytest.raises(barkid.DataError, match=message):
+        run("out.csv", source, darwin_core=darwin_core)
+
+
+def test_a_tree_of_over_100_photos_goes_on_in_another_row(camera, run):
+    for at in range(101):
+        camera.take(OAK, at, name=f"gate/{at + 1:04}.jpg")
+    assert [len(tree["photos"]) for tree in run(subfolders=True).trees] == [100, 1]
