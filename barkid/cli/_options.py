@@ -92,6 +92,9 @@ scheduler_option = click.option(
 )
 
 
+top_k_option = click.option(
+    "-k", "--top-k", type=click.IntRange(min=1), default=5, show_default=True, help="Species to list."
+)
 species_option = click.option(
     "--species",
     multiple=True,

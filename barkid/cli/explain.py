@@ -3,7 +3,17 @@ from pathlib import Path
 import click
 
 from barkid.cli import _answers
-from barkid.cli._options import PATH, claim, force_option, format_option, lang_option, plugin_option
+from barkid.cli._options import (
+    PATH,
+    claim,
+    force_option,
+    format_option,
+    lang_option,
+    listed_species,
+    plugin_option,
+    species_option,
+    top_k_option,
+)
 from barkid.cli._output import print_json, printable
 from barkid.errors import PhotoError
 from barkid.outputs import Kind
@@ -17,6 +27,8 @@ from barkid.outputs import Kind
 @click.option(
     "--organ", "organs", multiple=True, help="The organ of all the photos; or repeat it, once for each photo."
 )
+@top_k_option
+@species_option
 @click.option("-o", "--output", type=PATH, metavar="FILE.png", help="Also draw the explanation.")
 @lang_option
 @format_option("text", "json")
@@ -26,6 +38,8 @@ def explain(
     photos: tuple[Path, ...],
     model: str | None,
     organs: tuple[str, ...],
+    top_k: int,
+    species: tuple[str, ...],
     output: Path | None,
     lang: str | None,
     format_: str,
@@ -47,6 +61,8 @@ def explain(
         loaded,
         photos,
         organs=organs[0] if len(organs) == 1 else organs or None,
+        species=listed_species(species, loaded),
+        top_k=top_k,
         lang=language(lang, loaded.taxa),
     )
     if format_ == "json":

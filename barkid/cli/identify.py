@@ -17,6 +17,7 @@ from barkid.cli._options import (
     running_options,
     scheduler_option,
     species_option,
+    top_k_option,
 )
 from barkid.cli._output import note
 from barkid.data.result_sheet import Answer, result_table
@@ -42,9 +43,7 @@ _SUFFIXES_OF_FORMAT = {
 @click.option(
     "-m", "--model", metavar="MODEL", help="A model file.  [default: the ready model, europe-trees]"
 )
-@click.option(
-    "-k", "--top-k", type=click.IntRange(min=1), default=5, show_default=True, help="Species to list."
-)
+@top_k_option
 @click.option(
     "--per-tree", is_flag=True, help="One answer for each tree id, each subfolder, and the loose photos."
 )

@@ -226,6 +226,9 @@ def test_the_command(model, photo, tmp_path):
     assert Image.open(tmp_path / "why.png").width > 1000
     printed = json.loads(cli("explain", photo, "-m", path, "--format", "json").stdout)
     assert printed == explain(model, photo).to_dict()
+    for option in (["--top-k", 1], ["--species", "Drawn furrowed"]):
+        assert "  2. " in text
+        assert "  2. " not in cli("explain", photo, "-m", path, *option).stdout
     assert "No such file" in cli("explain", tmp_path / "none.jpg", "-m", path, status=1).stderr
 
 
