@@ -228,7 +228,8 @@ def load(source: StrPath | bytes | IO[bytes] = READY_MODEL, *, registry: Registr
             return Model(**read_model(file, str(source), registry))
     except OSError as error:
         beside = Path(f"{path}.barkid")
-        remedy = f"Did you mean {beside}?" if beside.is_file() else "Name a file that `barkid train` wrote."
+        others = f"Name a file that `barkid train` wrote, or a ready model: {', '.join(READY_MODELS)}."
+        remedy = f"Did you mean {beside}?" if beside.is_file() else others
         raise ModelError(f"Cannot read the model {source}: {error.strerror or error}. {remedy}") from error
 
 

@@ -142,7 +142,6 @@ def accuracy_lines(model: "Model") -> Iterator[str]:
     for organ, calibration in calibrations.items():
         which = f" ({organ})" if len(calibrations) > 1 else ""
         if calibration.accuracy is None:
-            yield f"Too few trees to measure accuracy or calibrate confidences{which}: photograph more trees."
             continue
         figure = f"{which}: {percent(calibration.accuracy)}%."
         if is_grown:  # the added photos are as a rule of one source, which flatters
@@ -156,3 +155,6 @@ def accuracy_lines(model: "Model") -> Iterator[str]:
             )
         else:
             yield f"Top-1 on training trees that were left out{figure}"
+    if untested := [organ for organ, each in calibrations.items() if each.accuracy is None]:
+        which = f" ({', '.join(untested)})" if len(calibrations) > 1 else ""
+        yield f"Too few trees to measure accuracy or calibrate confidences{which}: photograph more trees."

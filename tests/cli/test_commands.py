@@ -10,6 +10,8 @@ import pytest
 from PIL import Image
 
 import barkid
+import toys
+from barkid.cli.inspect import accuracy_lines
 from barkid.testing import SPECIES
 from support import cli, run_python
 
@@ -176,6 +178,7 @@ def test_recipes_and_plugins_can_be_listed_shown_and_checked():
     ("arguments", "message"),
     [
         (["identify", "-m", "absent.barkid", "x.jpg"], "Cannot read the model absent.barkid"),
+        (["identify", "-m", "europe-tree", "x.jpg"], "or a ready model: europe-trees"),
         (["train", "absent", "-o", "m.barkid"], "absent"),
         (["evaluate", "absent", "-r", "brak"], "Did you mean 'bark'?"),
         (["identfy"], "Did you mean 'identify'?"),
@@ -209,3 +212,13 @@ def test_identify_does_not_import_scikit_learn(model, photos):
         print(sorted({"sklearn", "torch", "matplotlib"} & set(sys.modules)))
     """
     assert run_python(code, model, photos[0]).strip() == "[]"
+
+
+def test_the_organs_with_too_few_trees_share_a_line():
+    photos = [
+        *toys.photos(toys.BARKS, organ="bark", trees=1),
+        *toys.photos(toys.BARKS, seed=1, prefix="l", organ="leaf", trees=1),
+    ]
+    recipe = toys.recipe({"organs": {"bark": "toy", "leaf": "toy"}})
+    (line,) = accuracy_lines(barkid.train(toys.data(photos), recipe, cache=False))
+    assert "Too few trees to measure accuracy or calibrate confidences (bark, leaf" in line
