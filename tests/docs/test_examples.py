@@ -19,7 +19,6 @@ from support import ONE_THREAD, run_python
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
-NEED_THE_NETWORK = ("README.md",)
 BLOCK = re.compile(r'^```(\w+)(?: title="([^"]+)")?\n(.*?)^```$', re.MULTILINE | re.DOTALL)
 
 
@@ -41,8 +40,6 @@ def name(page):
 @pytest.mark.skipif(not shutil.which("bash"), reason="the examples are for a POSIX shell")
 @pytest.mark.parametrize("page", [page for page in PAGES if steps(page)], ids=name)
 def test_the_examples_run(page, drawn, tmp_path, weights):
-    if page.name in NEED_THE_NETWORK:
-        weights()
     shutil.copytree(drawn, tmp_path / "photos")
     Image.fromarray(draw_bark(SPECIES[0], tree=9, size=96)).save(tmp_path / "oak.jpg")
     environment = ONE_THREAD | {
@@ -64,6 +61,8 @@ def test_the_examples_run(page, drawn, tmp_path, weights):
             done = subprocess.run(
                 call, cwd=tmp_path, env=os.environ | environment, capture_output=True, text=True, check=False
             )
+            if done.returncode and "barkid fetch" in done.stderr:
+                weights()  # which skips the test where none can be had
             assert done.returncode == 0, f"{code}\n{done.stdout}\n{done.stderr}"
 
 
