@@ -33,21 +33,21 @@ def without(grouped, left_out):
     return grouped.take([row for row, group in enumerate(grouped.groups) if group not in gone])
 
 
-def subject_folds(data, name, context):
-    """For each source: a subject model without it, and the photos that it has not seen."""
+def subject_folds(data, name, context, folds):
+    """For each fold's sources: a subject model without them, and the photos that it has not seen."""
     recipe = barkid.load_recipe(build.recipe(name)).pinned()
     grouped = read_and_group(photos.subjects(data, large=name.endswith("large")), context)
     sources = sorted({photo.collection for photo in photos.field(data)})
     strangers = sorted(
         {photo.tree for photo in grouped.photos if photo.species in ("other", "garden-flower")}
     )
-    for number, source in enumerate(sources):
-        left = {source, *strangers[number :: len(sources)]}
+    for number in range(folds := folds or len(sources)):
+        left = {*sources[number::folds], *strangers[number::folds]}
         fitted = fit_model(recipe, without(grouped, lambda photo, left=left: photo.tree in left), context)
         model = SubjectModel(
             fitted.organs["any"], CLOSE_UPS, Limits(**catalogue()["subjects"][name]["limits"])
         )
-        yield source, model, [photo for photo in grouped.photos if photo.tree in left]
+        yield left, model, [photo for photo in grouped.photos if photo.tree in left]
 
 
 def shrunk(photo):
@@ -104,7 +104,8 @@ def main():
     parser.add_argument("data", type=Path)
     parser.add_argument("name", choices=build.NAMES)
     parser.add_argument("--set", action="append", default=[])
-    data, name, overrides = vars(parser.parse_args()).values()
+    parser.add_argument("--folds", type=int, help="leave out several sources at a time, which is quicker")
+    data, name, overrides, folds = vars(parser.parse_args()).values()
     large, of_trees = name.endswith("large"), name.startswith("europe")
     of_subjects, of_species = (defaultdict(lambda: defaultdict(list)) for _ in range(2))
     with RunContext.open(barkid.Registry.installed(), {"scheduler": "threads"}) as context:
@@ -120,14 +121,12 @@ def main():
                     if photo.species in {each.species for each in taken} and photo.organ != "entire"
                 ]
             name = "subjects-large" if large else "subjects-base"
-        for source, subjects, unseen in subject_folds(data, name, context):
+        for left, subjects, unseen in subject_folds(data, name, context, folds):
             judge_subjects(subjects, unseen, context, of_subjects)
             if of_trees:
-                rest = without(grouped, lambda photo, source=source: photo.collection == source)
+                rest = without(grouped, lambda photo, left=left: photo.collection in left)
                 model = attrs.evolve(fit_model(recipe, rest, context), subjects=subjects)
-                judge_species(
-                    model, [each for each in field if each.collection == source], context, of_species
-                )
+                judge_species(model, [each for each in field if each.collection in left], context, of_species)
     for tally in filter(None, (of_subjects, of_species)):
         show(tally)
 

@@ -65,5 +65,5 @@ def test_the_card_leads_with_other_sources_and_names_those_with_no_licence(model
     ("declared", "recipe"), [(None, "leaf-deep"), ("leaf", "leaf-deep"), ("bark", "tree-deep")]
 )
 def test_photos_with_no_organ_choose_the_recipe_by_what_they_show(model, shared, declared, recipe):
-    leaves = [barkid.Photo(path, path.name) for path in sorted((shared / "flavia").rglob("*.jpg"))[:2]]
+    leaves = [barkid.Photo(path, path.name) for path in sorted((shared / "flavia").rglob("*.jpg"))[190::950]]
     assert default_recipe([*leaves, barkid.Photo(leaves[0].source, "told", organ=declared)]) == recipe
