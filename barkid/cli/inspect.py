@@ -143,11 +143,12 @@ def accuracy_lines(model: "Model") -> Iterator[str]:
         which = f" ({organ})" if len(calibrations) > 1 else ""
         if calibration.accuracy is None:
             continue
-        figure = f"{which}: {percent(calibration.accuracy)}%."
+        scored = f"{calibration.photos} {'pairs' if '+' in organ else 'photos'}"
+        figure = f"{which}: {percent(calibration.accuracy)}% of {scored}."
         if is_grown:  # the added photos are as a rule of one source, which flatters
             yield f"Top-1 on earlier and added photos left out in turn{figure}"
         elif organ in by_source:
-            yield f"Top-1 on sources left out in turn{figure[:-1]} of {calibration.photos} photos."
+            yield f"Top-1 on sources left out in turn{figure}"
         elif model.trained_on.without_id:
             yield (
                 f"Top-1 on groups of like photos that were left out{figure} "
