@@ -39,7 +39,9 @@ def of_many_species(count):
             wrong = tree == 0 or number == 97
             order = [names[(number + 1) % count], name][:: 1 if wrong else -1]
             result = barkid.Result(
-                photos=(), status="ok", candidates=tuple(map(barkid.Candidate, order, (0.6, 0.4)))
+                photos=(),
+                status="ok",
+                candidates=tuple(map(barkid.Candidate, order, (0.6, 0.4), strict=True)),
             )
             photo = barkid.Photo(_NOISE, f"{name}/{tree}", species=name)
             predictions.append(Prediction(photo, len(predictions), 1 + wrong, True, result))
@@ -54,7 +56,7 @@ def of_a_flora(count=1000, answers=15):
     predictions = []
     for row, photo in enumerate(photos):
         order = dict.fromkeys([names[random.integers(count)] if row % 3 else photo.species, photo.species])
-        candidates = tuple(map(barkid.Candidate, order, (0.6, 0.4)))
+        candidates = tuple(map(barkid.Candidate, order, (0.6, 0.4), strict=True))
         result = barkid.Result(photos=(), status="ok", candidates=candidates)
         predictions.append(Prediction(photo, row // 5, len(order), True, result))
     one = _answering(names, predictions)

@@ -47,7 +47,7 @@ def own_commands() -> list[str]:
     return [module.name for module in pkgutil.iter_modules(__path__) if not module.name.startswith("_")]
 
 
-def _of_plugins() -> dict[str, "AddedCommand"]:
+def _of_plugins() -> dict[str, AddedCommand]:
     """Installed packages are searched only for help, and for a name that is not barkid's own."""
     from barkid.cli._added import added_commands
 

@@ -14,13 +14,13 @@ _BAR = 20
 _SHORTLIST_SHOWN = 10
 
 
-def table_lines(results: Iterable["Result"]) -> Iterator[str]:
+def table_lines(results: Iterable[Result]) -> Iterator[str]:
     """For people to read."""
     for number, result in enumerate(results):
         yield "\n" * bool(number) + "".join(f"{printable(line)}\n" for line in _block(result))
 
 
-def _block(result: "Result") -> Iterator[str]:
+def _block(result: Result) -> Iterator[str]:
     named = [
         f"{name} ({organ})" if organ else name
         for name, organ in zip(result.photos, result.organs, strict=True)
@@ -52,7 +52,7 @@ def _block(result: "Result") -> Iterator[str]:
         yield f"  Note: {remark}"
 
 
-def _answer(result: "Result") -> Iterator[str]:
+def _answer(result: Result) -> Iterator[str]:
     from barkid.pipeline.wording import photo_of
 
     verdict = result.verdict
@@ -62,11 +62,11 @@ def _answer(result: "Result") -> Iterator[str]:
         yield f"  A further photo of {photo_of([result.would_help])} would help."
 
 
-def jsonl_lines(results: Iterable["Result"]) -> Iterator[str]:
+def jsonl_lines(results: Iterable[Result]) -> Iterator[str]:
     return (json.dumps(result.to_dict()) + "\n" for result in results)
 
 
-def json_lines(results: Iterable["Result"]) -> Iterator[str]:
+def json_lines(results: Iterable[Result]) -> Iterator[str]:
     """One document, `{"results": […]}`."""
     yield '{"results": ['
     for number, result in enumerate(results):

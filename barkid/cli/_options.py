@@ -103,7 +103,7 @@ species_option = click.option(
 )
 
 
-def listed_species(given: Sequence[str], model: "Model") -> list[str] | None:
+def listed_species(given: Sequence[str], model: Model) -> list[str] | None:
     """The model's species that `species_option` allows, or None for all."""
     from barkid.data.problems import some
     from barkid.data.species_lists import read_species_list
@@ -253,13 +253,13 @@ def protocol_options(command: Command) -> Command:
     return _with(options, wrapped)
 
 
-def claim(path: Path, kind: Kind, photos: Iterable["Photo"] = ()) -> Output:
+def claim(path: Path, kind: Kind, photos: Iterable[Photo] = ()) -> Output:
     """The output of a command that has `force_option`. It is none of the call's inputs, nor of `photos`' files."""
     force = click.get_current_context().meta["barkid.force"]
     return Output(path, kind, chain(_named_files(), _files_of(photos)), force=force)
 
 
-def _files_of(photos: Iterable["Photo"]) -> Iterator[Path]:
+def _files_of(photos: Iterable[Photo]) -> Iterator[Path]:
     for photo in photos:
         yield from (source for source in (photo.source, photo.mask) if isinstance(source, Path))
         yield from [Path(photo.row.sheet)] if photo.row else []

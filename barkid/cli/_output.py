@@ -51,7 +51,7 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[object]], names: 
         click.secho(line.rstrip(), bold=number == 0 or None)
 
 
-def print_tables(tables: Iterable["Table"]) -> None:
+def print_tables(tables: Iterable[Table]) -> None:
     """Each under its caption, with a star before the best."""
     for number, table in enumerate(tables):
         cells = table.cells()
@@ -88,7 +88,7 @@ def showing_notes(quiet: bool) -> Iterator[None]:
 
 
 @contextmanager
-def progress_bars(quiet: bool) -> Iterator["Progress | None"]:
+def progress_bars(quiet: bool) -> Iterator[Progress | None]:
     """A callback that shows a bar for each unfinished task, if standard error is a terminal."""
     if quiet or not sys.stderr.isatty():
         yield None

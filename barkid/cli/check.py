@@ -37,11 +37,11 @@ def check(
     model: str | None,
     format_: str,
     lang: str | None,
-    layout: "Layout",
+    layout: Layout,
     cache: bool,
     scheduler: str,
     workers: int | None,
-    progress: "Progress | None",
+    progress: Progress | None,
 ) -> None:
     """Count a data set's photos and trees, and find what is amiss.
 
@@ -78,7 +78,7 @@ def check(
         click.get_current_context().exit(1)
 
 
-def _print_findings(findings: "Findings", shown: Callable[[str], str]) -> None:
+def _print_findings(findings: Findings, shown: Callable[[str], str]) -> None:
     tests = sum(count.test_photos for count in findings.species)
     columns = 5 if tests else 4
     rows = [[shown(c.species), c.photos, c.trees, c.groups, c.test_photos] for c in findings.species]
@@ -103,7 +103,7 @@ def _print_findings(findings: "Findings", shown: Callable[[str], str]) -> None:
         _list("Test photos tied to training by a duplicate or a burst", findings.test_photos_like_training)
 
 
-def _print_doubts(findings: "Findings") -> None:
+def _print_doubts(findings: Findings) -> None:
     lines = [
         f"{each.photo}: labelled {each.species} ({share(each.confidence)}), but more like {each.suggested} "
         f"({share(each.suggested_confidence)}). {each.reason or ''}".rstrip()
@@ -113,7 +113,7 @@ def _print_doubts(findings: "Findings") -> None:
     _list("Doubted labels, most doubtful first", lines)
 
 
-def _copies(duplicates: "Duplicates") -> str:
+def _copies(duplicates: Duplicates) -> str:
     names: Sequence[str] = duplicates.photos
     if duplicates.under_two_species:
         names = [f"{name} ({species})" for name, species in zip(names, duplicates.species, strict=True)]

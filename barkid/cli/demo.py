@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     "--keep", type=PATH, metavar="FOLDER", help="Leave the pictures and the model in this new folder."
 )
 @running_options
-def demo(keep: Path | None, workers: int | None, progress: "Progress | None") -> None:
+def demo(keep: Path | None, workers: int | None, progress: Progress | None) -> None:
     """Train, evaluate and identify on drawn textures. It downloads nothing."""
     from PIL import Image
 

@@ -71,7 +71,7 @@ def evaluate(
     recipes: tuple[str, ...],
     models: tuple[str, ...],
     overrides: tuple[str, ...],
-    protocol: "Protocol",
+    protocol: Protocol,
     calibrate: bool,
     curve: bool | None,
     format_: str,
@@ -80,7 +80,7 @@ def evaluate(
     predictions: Path | None,
     figures: Path | None,
     lang: str | None,
-    layout: "Layout",
+    layout: Layout,
     work: dict[str, Any],
 ) -> None:
     """Score recipes or saved models on photos that they have not seen.
@@ -135,13 +135,13 @@ def evaluate(
         print_evaluation(evaluation, format_, curve=bool(curve))
 
 
-def _save(output: Output, write: Callable[["Evaluation", Path], None], evaluation: "Evaluation") -> None:
+def _save(output: Output, write: Callable[[Evaluation, Path], None], evaluation: Evaluation) -> None:
     with output.writing() as file:
         write(evaluation, file)
     note(f"Saved {output.kind.name} as {output.path}.")
 
 
-def _save_figures(folder: Path, evaluation: "Evaluation") -> None:
+def _save_figures(folder: Path, evaluation: Evaluation) -> None:
     import barkid
 
     folder.mkdir(exist_ok=True)
@@ -152,7 +152,7 @@ def _save_figures(folder: Path, evaluation: "Evaluation") -> None:
     note(f"Saved {len(files)} files in {folder}.")
 
 
-def print_evaluation(evaluation: "Evaluation", format_: str = "table", *, curve: bool = False) -> None:
+def print_evaluation(evaluation: Evaluation, format_: str = "table", *, curve: bool = False) -> None:
     from barkid.evaluation.summaries import all_tables, flat
 
     if format_ == "json":

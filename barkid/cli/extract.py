@@ -34,7 +34,7 @@ def extract(
     model: str | None,
     overrides: tuple[str, ...],
     output: Path,
-    layout: "Layout",
+    layout: Layout,
     work: dict[str, Any],
 ) -> None:
     """Write each photo's feature vector to a NumPy file.

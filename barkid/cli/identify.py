@@ -73,10 +73,10 @@ def identify(
     lang: str | None,
     format_: str | None,
     output: Path | None,
-    layout: "Layout",
+    layout: Layout,
     scheduler: str,
     workers: int | None,
-    progress: "Progress | None",
+    progress: Progress | None,
 ) -> None:
     """Name the species in photos.
 
@@ -148,7 +148,7 @@ def identify(
         )
 
 
-def _with_organs(photos: Iterable["Photo"], organs: Sequence[str], count: int) -> Iterator["Photo"]:
+def _with_organs(photos: Iterable[Photo], organs: Sequence[str], count: int) -> Iterator[Photo]:
     import attrs
 
     from barkid.data.names import organ_named
@@ -166,7 +166,7 @@ def _write(
     format_: str,
     output: Output | None,
     top_k: int,
-    inputs: Sequence["Photo"],
+    inputs: Sequence[Photo],
 ) -> None:
     from barkid.data.writing import csv_line, write_table
 

@@ -48,9 +48,9 @@ def inspect(
     output: Path | None,
     most: int,
     lang: str | None,
-    layout: "Layout",
+    layout: Layout,
     workers: int | None,
-    progress: "Progress | None",
+    progress: Progress | None,
 ) -> None:
     """Show what a model holds, or what a recipe makes of photos: masks and descriptions."""
     import barkid
@@ -98,7 +98,7 @@ def inspect(
         raise PhotoError("\n".join(inspection.errors))
 
 
-def print_card(model: "Model", lang: str | None) -> None:
+def print_card(model: Model, lang: str | None) -> None:
     from barkid.taxa.languages import language
 
     facts, taxa = model.trained_on, model.taxa
@@ -131,7 +131,7 @@ def print_card(model: "Model", lang: str | None) -> None:
     print_table(headings, rows)
 
 
-def accuracy_lines(model: "Model") -> Iterator[str]:
+def accuracy_lines(model: Model) -> Iterator[str]:
     """For each organ, and for each pair: with more, the lines would bury the rest."""
     calibrations = {key: organ.classifier.calibration for key, organ in model.organs.items()}
     by_source = {key for key, each in calibrations.items() if each.left_out == "sources"}

@@ -102,7 +102,7 @@ def check(names: tuple[str, ...], settings: tuple[str, ...]) -> None:
         raise click.ClickException(printable(" ".join(problems)))
 
 
-def _breaches(entry: "Entry", settings: tuple[str, ...], registry: "Registry") -> list[str] | None:
+def _breaches(entry: Entry, settings: tuple[str, ...], registry: Registry) -> list[str] | None:
     from barkid.contracts.components import Lookup
     from barkid.recipes.parameters import Builder
     from barkid.recipes.tables import Resolver
@@ -150,7 +150,7 @@ def new(name: str, kind: str, parent: Path) -> None:
     )
 
 
-def _named(name: str, registry: "Registry") -> list["Entry"]:
+def _named(name: str, registry: Registry) -> list[Entry]:
     if entries := [entry for entry in registry.entries.values() if name in (entry.name, entry.package)]:
         return entries
     offer = suggest(name, (entry.name for entry in registry.entries.values()))

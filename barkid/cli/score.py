@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 @click.argument("runs", nargs=-1, required=True, type=PATH, metavar="RUN_FILE...")
 @format_option("table", "json")
 @data_options
-def score(data: Path, runs: tuple[Path, ...], format_: str, layout: "Layout") -> None:
+def score(data: Path, runs: tuple[Path, ...], format_: str, layout: Layout) -> None:
     """Score ImageCLEF or PlantCLEF run files.
 
     Prints the score S on the test photos of DATA, for each image type: by the first answer, as in 2011, and

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 @click.option("-o", "--output", required=True, type=PATH, metavar="SHEET", help="An .xlsx or .csv file.")
 @force_option
 @data_options
-def sheet(folder: Path, output: Path, layout: "Layout") -> None:
+def sheet(folder: Path, output: Path, layout: Layout) -> None:
     """Write a sheet to fill in, with a row for each photo.
 
     What the folders say of species, tree, organ and split is filled in already. The sheet is then DATA.

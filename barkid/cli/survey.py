@@ -75,7 +75,7 @@ def survey(
         )
 
 
-def _print_counts(done: "Survey") -> None:
+def _print_counts(done: Survey) -> None:
     for rank, counts in done.counts.items():
         print_table([rank, "common name", "trees"], [(name, common or "", n) for name, common, n in counts])
         click.echo()

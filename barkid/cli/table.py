@@ -40,9 +40,9 @@ def table(
     recipes: tuple[str, ...],
     classifiers: tuple[str, ...],
     overrides: tuple[str, ...],
-    protocol: "Protocol",
+    protocol: Protocol,
     format_: str,
-    layout: "Layout",
+    layout: Layout,
     work: dict[str, Any],
 ) -> None:
     """Tabulate the top-1 of recipes against classifiers, for a paper.

@@ -56,7 +56,7 @@ def train(
     ignore_split: bool,
     names: Path | None,
     lang: str | None,
-    layout: "Layout",
+    layout: Layout,
     work: dict[str, Any],
 ) -> None:
     """Train a model on labelled photos.

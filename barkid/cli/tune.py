@@ -57,10 +57,10 @@ def tune(
     overrides: tuple[str, ...],
     folds: int,
     repeats: int,
-    prefer: "Preference",
+    prefer: Preference,
     output: Path | None,
     format_: str,
-    layout: "Layout",
+    layout: Layout,
     work: dict[str, Any],
 ) -> None:
     """Search recipes and parameter values by cross-validation by tree. Test rows play no part."""

@@ -58,7 +58,7 @@ class Vectors:
             for (name, length), end in zip(self.blocks.items(), ends, strict=True)
         }
 
-    def with_values(self, values: Array) -> "Vectors":
+    def with_values(self, values: Array) -> Vectors:
         """New values, in the same blocks if their length is the same."""
         return Vectors(values, self.blocks) if values.shape[1] == self.values.shape[1] else Vectors(values)
 
@@ -80,7 +80,7 @@ class LocalSet:
                 f"not {self.values.shape} and {self.positions.shape}"
             )
 
-    def with_values(self, values: Array) -> "LocalSet":
+    def with_values(self, values: Array) -> LocalSet:
         """New values at the same positions."""
         return LocalSet(values, self.positions)
 

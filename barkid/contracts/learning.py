@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property, partial
-from typing import Any, TypeVar
+from typing import Any
 
 import attrs
 import numpy as np
@@ -10,8 +10,6 @@ import numpy as np
 from barkid.contracts.features import Array, Feature, LocalSet, Vectors
 from barkid.contracts.folds import assign_folds
 from barkid.runtime.pool import Pool
-
-R = TypeVar("R")
 
 Reader = Callable[[Sequence[int], Callable[[int, Feature], Any]], Iterator[Any]]
 """Given rows and `keep`, it gives `keep(row, feature)` for each. `keep` may run in another process."""
@@ -35,7 +33,7 @@ class Stream:
     @classmethod
     def of(
         cls, features: Vectors | Sequence[LocalSet], labels: Any = None, trees: Any = None, **options: Any
-    ) -> "Stream":
+    ) -> Stream:
         """A stream over features that are in memory. By default: one species, and a tree for each photo."""
         whole = features if isinstance(features, Vectors) else None
         count = len(features.values if isinstance(features, Vectors) else features)
@@ -55,7 +53,7 @@ class Stream:
     def __len__(self) -> int:
         return len(self.labels)
 
-    def map(self, work: Callable[[int, Feature], R], rows: Sequence[int] | None = None) -> Iterator[R]:
+    def map[R](self, work: Callable[[int, Feature], R], rows: Sequence[int] | None = None) -> Iterator[R]:
         """`work(row, feature)` for each photo (or for `rows`), on this process's threads, in order."""
         chosen = range(len(self)) if rows is None else rows
         results = self.pool.map(lambda pair: work(*pair), self._read(chosen, _both))
@@ -142,12 +140,12 @@ class Labelled:
                 folds.append((np.flatnonzero(~inside), np.flatnonzero(scored)))
         return folds
 
-    def subset(self, rows: Array) -> tuple["Labelled", Array]:
+    def subset(self, rows: Array) -> tuple[Labelled, Array]:
         """These rows with their species renumbered, and the old number of each new one."""
         species, labels = np.unique(self.labels[rows], return_inverse=True)
         return attrs.evolve(self.take(rows), labels=labels), species
 
-    def take(self, rows: Array) -> "Labelled":
+    def take(self, rows: Array) -> Labelled:
         """These rows with their species' numbers as they are, so that some may be missing."""
         sources = None if self.sources is None else self.sources[rows]
         vectors, labels, trees = self.vectors[rows], self.labels[rows], self.trees[rows]

@@ -41,7 +41,7 @@ def sha256_of(path: Path) -> str | None:
             return None
         status = path.stat()
         return _sha256(path.absolute(), status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
-    except (OSError, ValueError):
+    except OSError, ValueError:
         return None
 
 

@@ -49,7 +49,7 @@ def beside(folder: Path) -> Finder:
                 stem, suffix = stem_and_suffix(name)
                 for key in {stem + suffix, stem} if suffix in PHOTO_SUFFIXES else {stem + suffix}:
                     names[key].append(name)
-        except (OSError, ValueError):
+        except OSError, ValueError:
             return {}
         return names
 

@@ -50,7 +50,7 @@ class File:
     archive: zipfile.ZipFile | None = None
 
     @classmethod
-    def at(cls, path: Path, folders: tuple[str, ...] = ()) -> "File":
+    def at(cls, path: Path, folders: tuple[str, ...] = ()) -> File:
         return cls(path, str(path), folders, *stem_and_suffix(path.name))
 
     def __str__(self) -> str:

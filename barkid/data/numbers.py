@@ -12,7 +12,7 @@ _NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,14})([.,][0-9]+)?")
 _MAY_BE_THOUSANDS = re.compile(r"-?[1-9][0-9]{0,2}([.,][0-9]{3})?")
 
 
-def number_columns(photos: Iterable["Photo"]) -> dict[tuple[str, str], dict[object, float]]:
+def number_columns(photos: Iterable[Photo]) -> dict[tuple[str, str], dict[object, float]]:
     """By sheet and heading, the number that each text stands for. Ids and photos' names stay text."""
     from barkid.data.names import is_missing
 

@@ -36,7 +36,7 @@ class Row:
     headings: tuple[str, ...]
     packed: str | tuple[object, ...]
     delimiter: str | None = None
-    idle: list["Row"] = attrs.field(factory=list)
+    idle: list[Row] = attrs.field(factory=list)
 
     @property
     def cells(self) -> tuple[object, ...]:

@@ -20,7 +20,7 @@ _OF_CANDIDATE = ("species", "common_name", "confidence")
 
 
 def write_results(
-    items: Iterable["Photo | Sequence[Photo]"], results: Iterable["Result"], path: StrPath, *, top_k: int = 5
+    items: Iterable[Photo | Sequence[Photo]], results: Iterable[Result], path: StrPath, *, top_k: int = 5
 ) -> None:
     """Write a `.csv` or `.xlsx` sheet of the `results` that `Model.identify_many` gave for `items`."""
     trees = [item if isinstance(item, Sequence) else [item] for item in items]
@@ -38,7 +38,7 @@ def write_results(
 
 
 def result_table(
-    answers: Iterable[Answer], top_k: int, inputs: Sequence["Photo"], *, typed: bool = False
+    answers: Iterable[Answer], top_k: int, inputs: Sequence[Photo], *, typed: bool = False
 ) -> tuple[list[str], Iterator[list[object]]]:
     """A header and rows: the columns of any sheets among `inputs` as they were, then the answers.
 
@@ -68,7 +68,7 @@ def result_table(
         *(_unused(name, taken) for name in ours),
     ]
 
-    def own_cells(row: "Row | None") -> list[object]:
+    def own_cells(row: Row | None) -> list[object]:
         if not row:
             return [None] * len(own)
         cells = dict(zip(places[row.headings], row.cells, strict=True))
@@ -107,7 +107,7 @@ def _numbered(headings: Sequence[str]) -> list[tuple[str, int]]:
     return [(heading, headings[:at].count(heading)) for at, heading in enumerate(headings)]
 
 
-def _cells(result: "Result", top_k: int) -> list[object]:
+def _cells(result: Result, top_k: int) -> list[object]:
     ranked = [
         cell
         for each in result.candidates[:top_k]
@@ -136,5 +136,5 @@ def share(confidence: float) -> str:
     return f"{min(confidence, 0.999):.1%}"  # rounding must not claim certainty
 
 
-def in_a_line(candidates: Iterable["Candidate"]) -> str:
+def in_a_line(candidates: Iterable[Candidate]) -> str:
     return ", ".join(f"{candidate.species} {share(candidate.confidence)}" for candidate in candidates)

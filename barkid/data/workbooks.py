@@ -40,7 +40,7 @@ def read_tabs(name: str, content: bytes) -> Iterator[tuple[str, list[list[object
         for tab in workbook.sheets_metadata:
             if tab.visible == calamine.SheetVisibleEnum.Visible:
                 yield tab.name, list(rows(tab.name))
-    except (DataError, MemoryError):
+    except DataError, MemoryError:
         raise
     except Exception as error:  # zipfile, expat and calamine each have several of their own
         raise DataError(

@@ -175,7 +175,7 @@ def _deadline(connected: socket.socket) -> Iterator[None]:
     timer.start()
     try:
         yield
-    except (OSError, HTTPError, http.client.HTTPException):
+    except OSError, HTTPError, http.client.HTTPException:
         if not late.is_set():
             raise
     finally:

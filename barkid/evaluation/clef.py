@@ -67,7 +67,7 @@ class RunLine:
         return (";" if self.by_observation else " ").join(" ".join(cell.split()) for cell in cells)
 
 
-def score_predictions(predictions: Iterable["Prediction"]) -> tuple[ClefScore, ...]:
+def score_predictions(predictions: Iterable[Prediction]) -> tuple[ClefScore, ...]:
     """S for an evaluation's `predictions`: for each image type, and last for all together."""
     return score_ranks([(prediction.photo, prediction.rank) for prediction in predictions])
 

@@ -31,7 +31,7 @@ class Difference:
     def beyond_noise(self) -> bool:
         return self.p < LEVEL
 
-    def __neg__(self) -> "Difference":
+    def __neg__(self) -> Difference:
         return Difference(0 - self.lead, (0 - self.interval[1], 0 - self.interval[0]), self.p)
 
 
@@ -42,7 +42,7 @@ class Comparison:
     recipes: tuple[str, str]
     difference: Difference | None
 
-    def leader_first(self) -> "Comparison":
+    def leader_first(self) -> Comparison:
         if self.difference and self.difference.lead < 0:
             return Comparison(self.recipes[::-1], -self.difference)
         return self

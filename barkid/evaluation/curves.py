@@ -61,7 +61,7 @@ class FoldCurve:
         with_all: Sequence[Prediction],
         answer: Callable[[GroupedPhotos], Sequence[Prediction]],
         seed: int,
-    ) -> "FoldCurve":
+    ) -> FoldCurve:
         """`answer` trains on some photos and scores the fold. Each step keeps the trees of the step before."""
         order = np.random.default_rng(seed).permutation(training.groups.max() + 1)[training.groups]
         kinds = [(photo.species, photo.organ) for photo in training.photos]

@@ -57,13 +57,13 @@ class Entrant:
     @classmethod
     def of(
         cls, name: str, recipe: Recipe, photos: Sequence[Photo], saved: Model | None, wanted: Wanted
-    ) -> "Entrant":
+    ) -> Entrant:
         ready, taken = prepare(recipe, photos)
         labels = (str(photo.species) for photo in taken)
         known_as = match_labels(labels, saved.species, saved.taxa).mapping if saved else {}
         return cls(name, ready, set(taken), saved, wanted, known_as)
 
-    def afresh(self) -> "Entrant":
+    def afresh(self) -> Entrant:
         """Without any answers."""
         return attrs.evolve(self)
 

@@ -25,7 +25,7 @@ class Region:
     support: float
 
     @classmethod
-    def of(cls, cell: Cell, mask: Mask, support: float) -> "Region":
+    def of(cls, cell: Cell, mask: Mask, support: float) -> Region:
         (rows, columns), (height, width) = cell, mask.shape
         return cls(
             (columns.start / width, rows.start / height, columns.stop / width, rows.stop / height), support

@@ -1,11 +1,8 @@
 """The terms that bark and leaves share."""
 
 from collections.abc import Mapping
-from typing import TypeVar
 
 import attrs
-
-T = TypeVar("T")
 
 Measures = Mapping[str, float]
 """One photo's measurements by name. Those that could not be taken are absent."""
@@ -21,6 +18,6 @@ class Trait:
     more: str
 
 
-def word_for(value: float, *bands: tuple[float, float, T]) -> T | None:
+def word_for[T](value: float, *bands: tuple[float, float, T]) -> T | None:
     """The word of the band that holds the value. Bands leave gaps, so a borderline value gets no word."""
     return next((word for low, high, word in bands if low <= value <= high), None)

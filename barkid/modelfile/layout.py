@@ -87,7 +87,7 @@ def check_saveable(recipe: Recipe) -> None:
             )
 
 
-def write_model(model: "Model", file: BinaryIO, *, bundle: bool = False) -> None:
+def write_model(model: Model, file: BinaryIO, *, bundle: bool = False) -> None:
     check_saveable(model.recipe)
     registry = model.recipe.registry
     states: dict[str, State] = {}

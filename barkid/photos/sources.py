@@ -57,7 +57,7 @@ def stamp(path: Path) -> tuple[int, int, int] | None:
         with path.open("rb") as file:
             file.seek(max(0, status.st_size - _STAMPED_BYTES))
             return status.st_size, int(status.st_mtime), zlib.crc32(file.read(_STAMPED_BYTES))
-    except (OSError, ValueError, Unusable):
+    except OSError, ValueError, Unusable:
         return None
 
 

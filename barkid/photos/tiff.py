@@ -41,7 +41,7 @@ def read_tiff(data: bytes) -> Raster:
     return Raster(_pixels(page, size), size, exif, page.iccprofile, sixteen_bits)
 
 
-def _pixels(page: "TiffPage", size: tuple[int, int]) -> Pil.Image | Array:
+def _pixels(page: TiffPage, size: tuple[int, int]) -> Pil.Image | Array:
     mode, bits = _MODES[page.photometric], page.bitspersample
     if mode == "YCbCr" and page.compression in _JPEG:
         mode = "RGB"

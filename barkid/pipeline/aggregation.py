@@ -44,7 +44,7 @@ class Ranking:
     support: float
 
     @classmethod
-    def of(cls, species: tuple[str, ...], logs: Array, allowed: Collection[str] | None) -> "Ranking":
+    def of(cls, species: tuple[str, ...], logs: Array, allowed: Collection[str] | None) -> Ranking:
         order, confidences = np.argsort(-logs, kind="stable"), np.zeros(len(species))
         if allowed is not None:
             order = order[np.array([name in allowed for name in species])[order]]
@@ -58,7 +58,14 @@ class Ranking:
         return tuple(map(self.species.__getitem__, self.order[:count].tolist()))
 
     def top(self, count: int, wording: Wording) -> tuple[Candidate, ...]:
-        return tuple(map(wording.candidate, self.names(count), self.confidences[self.order[:count]].tolist()))
+        return tuple(
+            map(
+                wording.candidate,
+                self.names(count),
+                self.confidences[self.order[:count]].tolist(),
+                strict=True,
+            )
+        )
 
     def shortlist(self, threshold: float) -> tuple[str, ...]:
         return self.names(max(1, int((self.confidences[self.order] >= threshold).sum())))

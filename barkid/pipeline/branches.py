@@ -44,7 +44,7 @@ class FittedBranch:
         states = self.states[len(self.branch.local_encoders) :]
         return _encode(vectors, self.branch.vector_encoders, states).values
 
-    def fit_local(self, rows: TrainingRows, context: RunContext) -> "FittedBranch":
+    def fit_local(self, rows: TrainingRows, context: RunContext) -> FittedBranch:
         """Fit anew the encoders that take local sets, on a stream of the original photos."""
         fitted = FittedBranch(self.branch, token=context.description_key(self.branch))
         rows = rows.take(np.flatnonzero(rows.original))
@@ -60,7 +60,7 @@ class FittedBranch:
             fitted = FittedBranch(self.branch, (*fitted.states, state), token=token)
         return fitted
 
-    def fit_vectors(self, vectors: Vectors, rows: TrainingRows) -> tuple["FittedBranch", Array]:
+    def fit_vectors(self, vectors: Vectors, rows: TrainingRows) -> tuple[FittedBranch, Array]:
         """Fit anew the encoders that take vectors. Also gives what they make of these."""
         states, length = self.states[: len(self.branch.local_encoders)], vectors.values.shape[1]
         encoded: Any = vectors

@@ -39,7 +39,7 @@ class Calibration:
     left_out: Literal["trees", "sources"] = "trees"
     open_set: OpenSet = attrs.field(factory=OpenSet)
 
-    def leaving_out(self, training: Labelled) -> "Calibration":
+    def leaving_out(self, training: Labelled) -> Calibration:
         return attrs.evolve(self, left_out="trees" if training.sources is None else "sources")
 
     def tempered(self, scores: Array) -> Array:
@@ -65,7 +65,7 @@ class CalibratedClassifier:
         calibrated: bool,
         held_out: Array | None = None,
         species: tuple[str, ...] = (),
-    ) -> tuple["CalibratedClassifier", Array]:
+    ) -> tuple[CalibratedClassifier, Array]:
         """Also gives its out-of-fold scores, with NaN in rows that were never held out.
 
         `held_out` stands in for the classifier's own out-of-fold scores, where its vectors have seen the labels.
@@ -102,7 +102,7 @@ class CalibratedClassifier:
         labels: Array,
         species: tuple[str, ...],
         lacked: tuple[Array, Array] | None = None,
-    ) -> "CalibratedClassifier":
+    ) -> CalibratedClassifier:
         """From out-of-fold scores. With its own species struck out, each row stands for one that is `lacked`."""
         rows = slice(None, None, -(-len(labels) // _MOST_ROWS_FOR_OPEN_SET))
         if len(species) < 3:

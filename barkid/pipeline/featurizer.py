@@ -38,9 +38,7 @@ class Featurizer:
     fusion: State
 
     @staticmethod
-    def fit(
-        chain: Chain, rows: TrainingRows, context: RunContext
-    ) -> tuple["Featurizer", Features, "Refitter"]:
+    def fit(chain: Chain, rows: TrainingRows, context: RunContext) -> tuple[Featurizer, Features, Refitter]:
         """The featurizer, the features of its rows, and what gives those again as if some were new."""
         branches = {
             name: FittedBranch(each).fit_local(rows, context) for name, each in chain.features.items()

@@ -2,7 +2,6 @@
 
 import copy
 from collections.abc import Callable, Sequence
-from typing import TypeVar
 
 import attrs
 import numpy as np
@@ -20,8 +19,6 @@ from barkid.runtime.cache import cache_key
 from barkid.runtime.context import Digests, RunContext
 from barkid.runtime.pool import Pool
 
-T = TypeVar("T")
-
 
 @attrs.frozen(eq=False)
 class GroupedPhotos:
@@ -31,7 +28,7 @@ class GroupedPhotos:
     groups: Array
     notes: tuple[str, ...] = ()
 
-    def take(self, rows: Array | Sequence[int]) -> "GroupedPhotos":
+    def take(self, rows: Array | Sequence[int]) -> GroupedPhotos:
         return GroupedPhotos(
             tuple(self.photos[row] for row in rows), self.groups[np.asarray(rows, dtype=int)]
         )
@@ -63,7 +60,7 @@ class TrainingRows:
         context: RunContext,
         names: Sequence[str] = (),
         borrowed: int = 0,
-    ) -> "TrainingRows":
+    ) -> TrainingRows:
         """Balanced and augmented as the recipe says. The last `borrowed` photos are of other organs.
 
         The classes are `names`, or else the photos' species.
@@ -99,7 +96,7 @@ class TrainingRows:
         unchanged = np.arange(len(rows.labels)) % len(views) == 0
         return attrs.evolve(rows, views=views * len(kept), original=rows.original & unchanged)
 
-    def take(self, rows: Array) -> "TrainingRows":
+    def take(self, rows: Array) -> TrainingRows:
         """These rows, with their species renumbered from 0."""
         kept, labels = np.unique(self.labels[rows], return_inverse=True)
         return attrs.evolve(
@@ -171,7 +168,7 @@ def read_and_group(
     return GroupedPhotos(kept, groups.numbers, (*skipped, *groups.notes))
 
 
-def on_readable(
+def on_readable[T](
     photos: Sequence[Photo], context: RunContext, work: Callable[[GroupedPhotos], T], *, skip_unreadable: bool
 ) -> T:
     """`work` on what `read_and_group` gives; and again without any photo that goes or changes meanwhile."""

@@ -44,10 +44,10 @@ class AddedRows:
     sources: Array
     own: Array
 
-    def take(self, rows: Array) -> "AddedRows":
+    def take(self, rows: Array) -> AddedRows:
         return AddedRows(*(column[rows] for column in attrs.astuple(self, recurse=False)))
 
-    def __add__(self, other: "AddedRows") -> "AddedRows":
+    def __add__(self, other: AddedRows) -> AddedRows:
         pairs = zip(attrs.astuple(self, recurse=False), attrs.astuple(other, recurse=False), strict=True)
         return AddedRows(*(np.concatenate(pair) for pair in pairs))
 

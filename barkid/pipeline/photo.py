@@ -50,7 +50,7 @@ class LoadedPhoto:
         self._described: dict[str, Described] = {}
 
     @staticmethod
-    def of(photo: "Photo | LoadedPhoto", context: RunContext) -> "LoadedPhoto":
+    def of(photo: Photo | LoadedPhoto, context: RunContext) -> LoadedPhoto:
         return photo if isinstance(photo, LoadedPhoto) else LoadedPhoto(photo, context)
 
     @cached_property

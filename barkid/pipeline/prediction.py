@@ -82,7 +82,7 @@ class Failure:
     error: BarkidError
 
     @classmethod
-    def of(cls, photo: Photo, error: BarkidError) -> "Failure":
+    def of(cls, photo: Photo, error: BarkidError) -> Failure:
         name = f"{photo.name}: "
         message = str(error) if isinstance(error, PhotoError) else name + str(error).removeprefix(name)
         return cls(photo.name, photo.tree, photo.organ, type(error)(message, code=error.code))

@@ -40,7 +40,7 @@ class Provenance:
     growth: Growth | None = None
 
     @classmethod
-    def of(cls, recipe: Recipe, used: GroupedPhotos, seed: int, groups: Array) -> "Provenance":
+    def of(cls, recipe: Recipe, used: GroupedPhotos, seed: int, groups: Array) -> Provenance:
         organs = set(map(organ_of, recipe.chains))
         if ANY_ORGAN in organs:
             organs = {photo.organ for photo in used.photos if photo.organ}
@@ -72,7 +72,7 @@ class LearnedPhotos:
     labels: Array
 
     @classmethod
-    def of(cls, digests: Array, labels: Array) -> "LearnedPhotos":
+    def of(cls, digests: Array, labels: Array) -> LearnedPhotos:
         digests, first = np.unique(digests, return_index=True)
         return cls(digests, labels[first].astype(np.int32))
 

@@ -40,7 +40,7 @@ class OpenSet:
     agreement: float = 0.1
 
     @classmethod
-    def fit(cls, known: Array, lacked: Array, labels: Array, species: tuple[str, ...]) -> "OpenSet":
+    def fit(cls, known: Array, lacked: Array, labels: Array, species: tuple[str, ...]) -> OpenSet:
         """From tempered out-of-fold scores, and those of rows whose own species, `labels`, is struck out."""
         from scipy.optimize import minimize
 

@@ -11,7 +11,7 @@ import tempfile
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cache
 from pathlib import Path, PurePath, PureWindowsPath
-from typing import Any, TypeVar
+from typing import Any
 
 import attrs
 import numpy as np
@@ -24,20 +24,18 @@ from barkid.files import replacing
 from barkid.recipes.parameters import components_in, parameters
 from barkid.recipes.registry import blaming, name_in_messages
 
-C = TypeVar("C", bound=Component)
-
 MAX_FILE_BYTES = 4 * 2**30
 _FILE = "$file"
 _WRITTEN = {"log", "logfile", "out", "output", "cache"}
 
 
-def pin(component: C) -> C:
+def pin[C: Component](component: C) -> C:
     """The component ready to run: with its files fingerprinted, and then as its own `pinned` gives it."""
     with blaming(component):
         return _fingerprinted(_fingerprinted(component).pinned())  # which may have fetched one and named it
 
 
-def _fingerprinted(component: C) -> C:
+def _fingerprinted[C: Component](component: C) -> C:
     known = {file.path: file for file in component.pinned_files}
     files = tuple(
         known.get(path) or _fingerprint(path, f"The parameter {key!r} of {name_in_messages(component)}")

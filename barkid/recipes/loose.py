@@ -8,7 +8,6 @@ import secrets
 import sys
 import types
 from pathlib import Path
-from typing import TypeVar
 
 import attrs
 
@@ -17,8 +16,6 @@ from barkid.contracts.declarations import mistakes
 from barkid.errors import PluginError
 from barkid.files import StrPath
 from barkid.recipes.registry import THIS_PROGRAM, Entry, Registry, default_registry
-
-C = TypeVar("C", bound=type[Component])
 
 
 @attrs.frozen
@@ -43,7 +40,9 @@ def run_script(script: Script) -> types.ModuleType:
     return module
 
 
-def register(component: C, *, name: str | None = None, registry: Registry | None = None) -> C:
+def register[C: type[Component]](
+    component: C, *, name: str | None = None, registry: Registry | None = None
+) -> C:
     """Make a component usable in recipes. Also a decorator. `EdgeDensity` is named `edge-density` by default.
 
     Registering the name again replaces it, so a notebook's cell can be edited and run again.

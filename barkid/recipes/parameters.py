@@ -6,7 +6,7 @@ import types
 import typing
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path, PurePath
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal
 
 import attrs
 import cattrs
@@ -14,9 +14,6 @@ import cattrs
 from barkid.contracts.components import Component
 from barkid.errors import PluginError, suggest
 from barkid.recipes.registry import Registry
-
-T = TypeVar("T")
-C = TypeVar("C", bound=Component)
 
 _WORDS = {int: "a whole number", float: "a number", str: "text", bool: "true or false"}
 
@@ -95,7 +92,7 @@ def _component_kind(hint: Any) -> str | None:
     return next((m.kind for m in members if isinstance(m, type) and issubclass(m, Component)), None)
 
 
-def parameters(cls: type) -> list["attrs.Attribute[Any]"]:
+def parameters(cls: type) -> list[attrs.Attribute[Any]]:
     """The fields that a recipe may set, with their types resolved."""
     fields: tuple[attrs.Attribute[Any], ...] = attrs.fields(attrs.resolve_types(cls))
     return [field for field in fields if field.init and not field.name.startswith("_")]
@@ -121,7 +118,7 @@ class Builder:
                 self.complain(join(path, key), f"no such key. {suggest(str(key), keys)}")
         return {key: item for key, item in value.items() if keys is None or key in keys}
 
-    def component(self, base: type[C], value: Any, path: str) -> C | None:
+    def component[C: Component](self, base: type[C], value: Any, path: str) -> C | None:
         """The component of a table with `use`, or of a bare name."""
         table = {"use": value} if isinstance(value, str) else value
         if not isinstance(table, Mapping) or not isinstance(table.get("use"), str):
@@ -134,7 +131,7 @@ class Builder:
             return None
         return self.build(typing.cast(type[C], cls), {k: v for k, v in table.items() if k != "use"}, path)
 
-    def build(self, cls: type[T], value: Any, path: str) -> T | None:
+    def build[T](self, cls: type[T], value: Any, path: str) -> T | None:
         """An attrs class, from a table of its parameters."""
         before = len(self.problems)
         fields = {field.name: field for field in parameters(cls)}
@@ -151,7 +148,7 @@ class Builder:
             self.complain(path, error.args[0] if error.args else error)
             return None
 
-    def _value(self, field: "attrs.Attribute[Any]", value: Any, path: str) -> Any:
+    def _value(self, field: attrs.Attribute[Any], value: Any, path: str) -> Any:
         hint: Any = field.type
         members = typing.get_args(hint)
         if value is False and types.NoneType in members and bool not in members:
@@ -215,7 +212,7 @@ def components_in(value: Any) -> Iterator[Component]:
     return iter(found)
 
 
-def replace_components(value: T, change: Callable[[Component], Component]) -> T:
+def replace_components[T](value: T, change: Callable[[Component], Component]) -> T:
     """`value` with `change` applied to every component within it, inner ones first."""
     result: Any = value
     if attrs.has(type(value)):

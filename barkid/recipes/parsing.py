@@ -69,7 +69,7 @@ def load_recipes(sources: RecipeSource | Sequence[RecipeSource], overrides: Sequ
         if target is not None and not any(_is_called(target, *each) for each in enumerate(several, 1)):
             offer = suggest(target, map(_name_of, several))
             raise RecipeError(f"--set {target}:{assignment}: no recipe here is called {target!r}. {offer}")
-    return list(map(load_recipe, several, overrides_of_each(several, overrides)))
+    return list(map(load_recipe, several, overrides_of_each(several, overrides), strict=True))
 
 
 def overrides_of_each(sources: Sequence[RecipeSource], overrides: Sequence[str]) -> list[list[str]]:

@@ -1,7 +1,7 @@
 """A checked recipe: components with their parameters, and how they are wired."""
 
 from collections.abc import Iterable, Mapping
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal
 
 import attrs
 import tomli_w
@@ -11,8 +11,6 @@ from barkid.contracts.components import Classifier, Descriptor, Encoder, Fusion,
 from barkid.recipes.file_parameters import pin
 from barkid.recipes.parameters import as_table, replace_components
 from barkid.recipes.registry import Registry
-
-T = TypeVar("T")
 
 ANY_ORGAN = "any"
 """The key of the only chain of a recipe that does not tell organs apart."""
@@ -88,7 +86,7 @@ class Chain:
         encoders = (encoder for branch in self.features.values() for encoder in branch.encoders)
         return self.fusion.supervised or any(encoder.supervised for encoder in encoders)
 
-    def classified(self, by_branch: Mapping[str, T]) -> dict[str, T]:
+    def classified[T](self, by_branch: Mapping[str, T]) -> dict[str, T]:
         """The items of the branches that reach the classifier."""
         return {name: by_branch[name] for name, branch in self.features.items() if branch.classify}
 
@@ -129,11 +127,11 @@ class Recipe:
             each.descriptor.batch_size for chain in self.chains.values() for each in chain.features.values()
         )
 
-    def narrowed(self, keys: Iterable[str]) -> "Recipe":
+    def narrowed(self, keys: Iterable[str]) -> Recipe:
         """With these chains alone, so that it needs nothing for organs that it will never see."""
         return attrs.evolve(self, chains={key: self.chains[key] for key in keys})
 
-    def pinned(self) -> "Recipe":
+    def pinned(self) -> Recipe:
         """With every component ready to run."""
         return replace_components(self, pin)
 

@@ -60,7 +60,7 @@ class Registry:
         self._loaded: dict[type, tuple[Entry, str]] = {}
 
     @classmethod
-    def installed(cls) -> "Registry":
+    def installed(cls) -> Registry:
         """The built-ins, then every package with a `barkid` entry point."""
         registry = cls()
         for module in catalogue()["plugins"]:
@@ -172,7 +172,7 @@ def blaming(component: Component, photos: Sequence[str] = ()) -> Iterator[None]:
         file.check()
     try:
         yield
-    except (BarkidError, MemoryError):
+    except BarkidError, MemoryError:
         raise
     except (Exception, SystemExit) as error:
         who, where = name_in_messages(component), f"{', '.join(photos)}: " if photos else ""

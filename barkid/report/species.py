@@ -73,7 +73,7 @@ class Roster:
     untested: Sequence[str]
 
     @classmethod
-    def of(cls, study: Study) -> "Roster":
+    def of(cls, study: Study) -> Roster:
         answers: dict[str, list[Answer]] = defaultdict(list)
         mistakes: dict[tuple[str, str], list[Answer]] = defaultdict(list)
         for each in study.surest_first():

@@ -22,7 +22,7 @@ import distributed
 
 from barkid.errors import BarkidError, ClusterError, PhotoError
 from barkid.recipes.registry import Registry
-from barkid.runtime.executors import BatchSizer, Executor, R, T
+from barkid.runtime.executors import BatchSizer, Executor
 from barkid.runtime.pool import Pool, in_order
 from barkid.runtime.transport import UnseenFileError, pack
 
@@ -56,7 +56,7 @@ class DaskExecutor(Executor):
         self._threads, self._counted = 0, -float("inf")
         self._sends_files = False
 
-    def map(self, work: Callable[[T], R], tasks: Iterable[T], count: int = 0) -> Iterator[R]:
+    def map[T, R](self, work: Callable[[T], R], tasks: Iterable[T], count: int = 0) -> Iterator[R]:
         # Unlike scattered data, the outcome of a task outlives the workers that hold it.
         packed, sizer, largest = self._submit(bytes, self._pack(work)), BatchSizer(_SECONDS_A_BATCH), 1
 
@@ -125,7 +125,7 @@ class DaskExecutor(Executor):
     def _reporting(self) -> Iterator[None]:
         try:
             yield
-        except (BarkidError, MemoryError):
+        except BarkidError, MemoryError:
             raise
         except distributed.KilledWorker as error:
             raise ClusterError(

@@ -5,7 +5,6 @@ import secrets
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from importlib.util import find_spec
-from typing import TypeVar
 
 import attrs
 
@@ -20,8 +19,6 @@ from barkid.runtime.cache import Cache, MemoryCache, cache_key
 from barkid.runtime.executors import Executor
 from barkid.runtime.options import RunOptions
 from barkid.runtime.pool import Pool, keep_freed_memory, one_blas_thread
-
-T = TypeVar("T")
 
 Digests = tuple[str, str | None]
 """Of a photo's content, and of its mask's."""
@@ -44,7 +41,7 @@ class RunContext:
 
     @classmethod
     @contextmanager
-    def open(cls, registry: Registry, options: RunOptions) -> Iterator["RunContext"]:
+    def open(cls, registry: Registry, options: RunOptions) -> Iterator[RunContext]:
         import scipy.linalg  # noqa: F401  it brings a BLAS of its own, and only those loaded can be limited
 
         for name in options.keys() - RunOptions.__optional_keys__:
@@ -62,7 +59,7 @@ class RunContext:
     def pool(self) -> Pool:
         return self.executor.pool
 
-    def fitted_once(self, key: str, fit: Callable[[], T], size: Callable[[T], int]) -> T:
+    def fitted_once[T](self, key: str, fit: Callable[[], T], size: Callable[[T], int]) -> T:
         """`key` must cover the training rows, so that nothing fitted passes from one fold to another."""
         if self.learned is None:
             return fit()

@@ -3,12 +3,8 @@
 import time
 from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
-from typing import TypeVar
 
 from barkid.runtime.pool import Pool
-
-T = TypeVar("T")
-R = TypeVar("R")
 
 _LARGEST_BATCH = 64
 
@@ -19,11 +15,11 @@ class Executor:
     def __init__(self, pool: Pool | None = None) -> None:
         self.pool = pool or Pool()
 
-    def map(self, work: Callable[[T], R], tasks: Iterable[T], count: int = 0) -> Iterator[R]:
+    def map[T, R](self, work: Callable[[T], R], tasks: Iterable[T], count: int = 0) -> Iterator[R]:
         """Each task's result, in order. Only a few are read ahead. `count` is their number, if it is known."""
         return self.pool.map(work, tasks)
 
-    def run(self, work: Callable[[T], R], task: T) -> R:
+    def run[T, R](self, work: Callable[[T], R], task: T) -> R:
         """One task's result, for callers that bring their own threads."""
         return work(task)
 
@@ -41,7 +37,7 @@ class BatchSizer:
         """So many tasks took so long."""
         self.size = max(1, min(int(tasks * self._seconds / max(seconds, 1e-6)), 2 * tasks, _LARGEST_BATCH))
 
-    def batches(self, tasks: Iterable[T], workers: int) -> Iterator[list[T]]:
+    def batches[T](self, tasks: Iterable[T], workers: int) -> Iterator[list[T]]:
         """The last ones shrink, so that all workers finish together. None waits long for a slow input."""
         remaining = iter(tasks)
         while True:

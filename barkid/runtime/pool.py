@@ -6,14 +6,10 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
-from typing import TypeVar
 
 import attrs
 
 from barkid.errors import BarkidError
-
-T = TypeVar("T")
-R = TypeVar("R")
 
 Progress = Callable[[str, int, int | None], None]
 """Called with the task, the number of items done, and the total (None while it is not known)."""
@@ -51,7 +47,7 @@ def one_blas_thread() -> Iterator[None]:
                 _blas_limit.close()
 
 
-def _on_a_passing_thread(work: Callable[[], R]) -> R:
+def _on_a_passing_thread[R](work: Callable[[], R]) -> R:
     """While the thread that set a limit lives, threadpoolctl lets no other lift it."""
     with ThreadPoolExecutor(1) as thread:
         return thread.submit(work).result()
@@ -67,12 +63,10 @@ def keep_freed_memory() -> None:
 
 def all_cores() -> int:
     """The number of cores that this process may use."""
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
+    return os.process_cpu_count() or 1
 
 
-def in_order(started: Iterable[Callable[[], R]], ahead: Callable[[], int]) -> Iterator[R]:
+def in_order[R](started: Iterable[Callable[[], R]], ahead: Callable[[], int]) -> Iterator[R]:
     """The ordered map behind every executor. `started` starts work, and gives what waits for its result."""
     pending: deque[Callable[[], R]] = deque()
     for wait in started:
@@ -91,13 +85,13 @@ class Pool:
     progress: Progress | None = None
 
     @classmethod
-    def of(cls, workers: int | None, progress: Progress | None = None) -> "Pool":
+    def of(cls, workers: int | None, progress: Progress | None = None) -> Pool:
         """From what a user gave, where None stands for all cores."""
         if workers is not None and workers < 1:
             raise BarkidError(f"workers must be at least 1, not {workers}.")
         return cls(workers or all_cores(), progress)
 
-    def map(self, work: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
+    def map[T, R](self, work: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
         """Like `map`. It reads only a few items ahead, so memory stays flat on any input."""
         if self.workers == 1:
             yield from map(work, items)
@@ -110,7 +104,7 @@ class Pool:
         finally:
             threads.shutdown(cancel_futures=True)
 
-    def track(self, task: str, items: Iterable[T], total: int | None) -> Iterator[T]:
+    def track[T](self, task: str, items: Iterable[T], total: int | None) -> Iterator[T]:
         """Pass `items` through, and report each one."""
         for done, item in enumerate(items, 1):
             if self.progress:

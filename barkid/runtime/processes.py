@@ -18,7 +18,7 @@ from typing import Any
 from barkid.errors import PhotoError, PluginError
 from barkid.recipes.registry import Registry
 from barkid.runtime import transport, worker
-from barkid.runtime.executors import BatchSizer, Executor, R, T
+from barkid.runtime.executors import BatchSizer, Executor
 from barkid.runtime.pool import ONE_THREAD_EACH, Pool, all_cores
 
 log = logging.getLogger("barkid")
@@ -46,7 +46,7 @@ class ProcessExecutor(Executor):
         self._seconds, self._tasks = 0.0, 0
         self._lock = threading.Lock()
 
-    def map(self, work: Callable[[T], R], tasks: Iterable[T], count: int = 0) -> Iterator[R]:
+    def map[T, R](self, work: Callable[[T], R], tasks: Iterable[T], count: int = 0) -> Iterator[R]:
         sizer = BatchSizer(_SECONDS_A_BATCH, count)
 
         def timed(batch: Sequence[T]) -> list[R]:
@@ -59,7 +59,7 @@ class ProcessExecutor(Executor):
         for results in self.pool.map(timed, sizer.batches(tasks, self.pool.workers)):
             yield from results
 
-    def run(self, work: Callable[[T], R], task: T) -> R:
+    def run[T, R](self, work: Callable[[T], R], task: T) -> R:
         return self._run(work, [task], 0)[0]
 
     def close(self) -> None:
@@ -68,7 +68,7 @@ class ProcessExecutor(Executor):
             for process in self._started:
                 process.shutdown(kill_workers=True)
 
-    def _run(self, work: Callable[[T], R], tasks: Sequence[T], to_come: int) -> list[R]:
+    def _run[T, R](self, work: Callable[[T], R], tasks: Sequence[T], to_come: int) -> list[R]:
         if not self._idle.empty() and (packed := self._packed(work)):
             with suppress(Empty):
                 if results := self._hand_over(*self._idle.get_nowait(), packed, tasks):

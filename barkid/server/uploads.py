@@ -51,7 +51,7 @@ class Reception:
         """The request's photos, which count against the limits until the block ends."""
         limits, held = self._limits, 0
 
-        async def chunks() -> AsyncGenerator[bytes, None]:
+        async def chunks() -> AsyncGenerator[bytes]:
             nonlocal held
             stream = request.stream()
             while chunk := await asyncio.wait_for(anext(stream), limits.pause_seconds):
@@ -78,7 +78,7 @@ class Reception:
         if size > (most := self._limits.request_bytes):
             raise HTTPException(413, f"A request may hold {most / 1e6:g} MB. Send fewer or smaller photos.")
 
-    async def _read(self, request: Request, chunks: AsyncGenerator[bytes, None]) -> list[Photo]:
+    async def _read(self, request: Request, chunks: AsyncGenerator[bytes]) -> list[Photo]:
         most = self._limits.photos
         parser = _InMemory(
             request.headers, chunks, max_files=most, max_fields=most, max_part_size=_LONGEST_FIELD

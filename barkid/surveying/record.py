@@ -29,7 +29,7 @@ class Record:
     photos: dict[str, tuple[str, float | None]] = attrs.field(factory=dict)
 
     @classmethod
-    def of(cls, sheet: Path) -> "Record":
+    def of(cls, sheet: Path) -> Record:
         """Empty if it is lost, as when the sheet was sent on alone."""
         with suppress(OSError, ValueError, TypeError, cattrs.BaseValidationError):
             return cattrs.structure(json.loads(_place(sheet).read_bytes()), cls)

@@ -41,7 +41,7 @@ class Entry:
 
     photo: Photo
     name: str
-    tree: "GivenTree | None" = None
+    tree: GivenTree | None = None
 
     @cached_property
     def _header(self) -> tuple[Capture, str]:

@@ -66,7 +66,7 @@ class Package:
                 target = posixpath.join("/", posixpath.dirname(part), each.get("Target"))
                 yield each.get("Id"), posixpath.normpath(target).lstrip("/")
 
-    def tab(self, title: str) -> "Tab":
+    def tab(self, title: str) -> Tab:
         ids = {each.get("name"): each.get(_ID) for each in self.book.iter(f"{_MAIN}sheet")}
         return Tab(self, dict(self.related(self._book_part, "worksheet"))[ids[title]], list(ids).index(title))
 

@@ -21,7 +21,7 @@ class Taxa:
 
     own: tuple[Entry, ...] = attrs.field(default=(), hash=False)
 
-    def __or__(self, other: "Taxa") -> "Taxa":
+    def __or__(self, other: Taxa) -> Taxa:
         """The own entries of both, as one for each taxon. Where both have a name, the other's is the usual one."""
         merged: dict[str, dict[str, str]] = {}
         for entry in (*other.own, *self.own):

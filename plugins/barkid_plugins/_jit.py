@@ -2,15 +2,11 @@
 
 import os
 from collections.abc import Callable
-from typing import ParamSpec, TypeVar
 
 import numba
 
-P = ParamSpec("P")
-R = TypeVar("R")
 
-
-def kernel(function: Callable[P, R]) -> Callable[P, R]:
+def kernel[**P, R](function: Callable[P, R]) -> Callable[P, R]:
     """A serial numba kernel that releases the GIL, so photos run side by side on threads."""
     keep = os.environ.get("BARKID_KEEP_COMPILED") == "1"  # an app that embeds barkid gets no file unasked
     try:

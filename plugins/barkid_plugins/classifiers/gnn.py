@@ -37,7 +37,7 @@ class Gnn(Classifier):
             rows = (training.vectors[training.labels == species] - centre) * scale
             means[species], scatters[species] = rows.mean(axis=0), len(rows) * rows.var(axis=0)
         freedom = np.bincount(training.labels)[:, None] - 1
-        pooled = scatters.sum(axis=0) / max(1, freedom.sum())
+        pooled = scatters.sum(axis=0) / max(1, int(freedom.sum()))
         variances = (scatters + self.shrinkage * pooled) / (freedom + self.shrinkage)
         precisions = 1 / np.maximum(variances, _LEAST_VARIANCE)
         return {"centre": centre, "scale": scale, "means": means, "precisions": precisions}

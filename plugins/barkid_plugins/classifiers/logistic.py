@@ -1,13 +1,10 @@
 import warnings
-from typing import TypeVar
 
 import attrs
 import numpy as np
 from attrs.validators import ge, le
 
 from barkid import Array, Classifier, Labelled, State, Tensor
-
-Rows = TypeVar("Rows", Array, Tensor)
 
 _STEPS = 150
 
@@ -63,6 +60,6 @@ class Logistic(Classifier):
         return _affine(vectors, state["output"]).log_softmax()
 
 
-def _affine(vectors: Rows, layer: Array) -> Rows:
+def _affine[Rows: (Array, Tensor)](vectors: Rows, layer: Array) -> Rows:
     """The layer's last row is its bias."""
     return vectors @ layer[:-1] + layer[-1]

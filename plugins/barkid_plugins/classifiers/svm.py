@@ -149,7 +149,7 @@ class _Problem:
         used = dual.any(axis=1)
         state = {"centre": self.centre, "bias": bias}
         # With many species, one-vs-one has more machines than support vectors, so those are kept.
-        if not gamma and len(bias) <= max(used.sum(), training.species_count):
+        if not gamma and len(bias) <= max(int(used.sum()), training.species_count):
             parts = slices(len(self.centre), max(len(dual), 2 * len(bias)))
             columns = ((training.vectors[:, part] - self.centre[part]).T for part in parts)
             weights = np.vstack([machines.sums(each, dual, training.labels) for each in columns])

@@ -26,7 +26,7 @@ class Clbp(Descriptor):
     def describe(self, image: Image, mask: Mask) -> dict[str, Array]:
         levels = cv2.cvtColor(image, cv2.COLOR_RGB2GRAY)
         grey = levels.astype(np.float32)
-        mean = levels.sum(where=mask, dtype=np.int64) / max(np.count_nonzero(mask), 1)
+        mean = levels.sum(where=mask, dtype=np.int64) / max(int(np.count_nonzero(mask)), 1)
         bright = levels.ravel() >= int(np.ceil(mean))
         blocks = {}
         for radius in self.radii:

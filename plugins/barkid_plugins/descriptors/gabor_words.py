@@ -78,4 +78,6 @@ def _word(edges: Array, counted: Mask, lines: int) -> Array:
     """The share of edge pixels in evenly spaced rows. A row that misses the mask gets the others' share."""
     rows = (2 * np.arange(lines) + 1) * len(edges) // (2 * lines)
     crossings, lengths = ((edges[rows] > 0) & counted[rows]).sum(axis=1), counted[rows].sum(axis=1)
-    return np.where(lengths > 0, crossings / np.maximum(lengths, 1), crossings.sum() / max(lengths.sum(), 1))
+    return np.where(
+        lengths > 0, crossings / np.maximum(lengths, 1), crossings.sum() / np.maximum(lengths.sum(), 1)
+    )

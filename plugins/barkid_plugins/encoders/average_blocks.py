@@ -1,14 +1,12 @@
 import re
 from collections import defaultdict
 from collections.abc import Mapping
-from typing import TypeVar, cast
+from typing import cast
 
 import attrs
 import numpy as np
 
 from barkid import Encoder, Feature, State, Tensor, Vectors
-
-T = TypeVar("T")
 
 
 @attrs.frozen(kw_only=True)
@@ -35,7 +33,7 @@ class AverageBlocks(Encoder):
         )
 
 
-def _alike(blocks: Mapping[str, T], run: int | None) -> dict[str, list[T]]:
+def _alike[T](blocks: Mapping[str, T], run: int | None) -> dict[str, list[T]]:
     alike = defaultdict(list)
     for name, block in blocks.items():
         alike[re.sub(r"-\d+$", "", name)].append(block)

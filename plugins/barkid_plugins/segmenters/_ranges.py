@@ -11,7 +11,7 @@ Range = tuple[float, float]
 
 
 def range_within(low: float, high: float, *, wraps: bool = False) -> Callable[[Any, Any, Range | None], None]:
-    def check(_: Any, field: "attrs.Attribute[Any]", ends: Range | None) -> None:
+    def check(_: Any, field: attrs.Attribute[Any], ends: Range | None) -> None:
         if ends is None:
             return
         if not all(low <= end <= high for end in ends):

@@ -17,7 +17,7 @@ _PRESETS: dict[str, tuple[Range, Range, Range]] = {
 _GREY = 2
 
 
-def _is_for_leaf_photos(segmenter: "LabThreshold") -> bool:
+def _is_for_leaf_photos(segmenter: LabThreshold) -> bool:
     return segmenter.preset == "leaf"
 
 
