@@ -23,7 +23,7 @@ from barkid.recipes.catalogue import default
 from barkid.recipes.parameters import components_in
 from barkid.recipes.parsing import RecipeSource, load_recipe, load_recipes
 from barkid.recipes.recipe import ANY_ORGAN, Chain, Recipe, Training, Unknown
-from barkid.recipes.registry import default_registry
+from barkid.recipes.registry import blaming, default_registry
 from barkid.runtime.cache import MemoryCache, cache_key
 from barkid.runtime.context import RunContext
 from barkid.runtime.options import RunOptions
@@ -58,6 +58,8 @@ def train(
     with RunContext.open(checked.registry if checked else default_registry(), options) as context:
         checked = checked or chosen_recipe(photos, overrides, context)
         ready, photos = prepare(checked, sorted_by_organ(checked, photos, context))
+        if not skip_unreadable:
+            _refuse_too_many(ready, photos)
         if ANY_ORGAN not in ready.chains:  # the organs may share descriptors and photos
             context = attrs.evolve(context, described=MemoryCache())
 
@@ -67,6 +69,15 @@ def train(
             return attrs.evolve(model, extras=learn_extras(model, grouped, context, thumbnails))
 
         return on_readable(photos, context, fit, skip_unreadable=skip_unreadable)
+
+
+def _refuse_too_many(recipe: Recipe, photos: Sequence[Photo]) -> None:
+    """Before any photo is read. Balancing leaves fewer rows, so those are checked only as they are fitted."""
+    for key, rows in assign_chains(recipe, photos)[0].items():
+        chain = recipe.chains[key]
+        if not chain.training.balance:
+            with blaming(chain.classifier):
+                chain.classifier.check_rows(len(rows))
 
 
 def fit_model(

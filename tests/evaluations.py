@@ -56,7 +56,7 @@ def of_a_flora(count=1000, answers=15):
     predictions = []
     for row, photo in enumerate(photos):
         order = dict.fromkeys([names[random.integers(count)] if row % 3 else photo.species, photo.species])
-        candidates = tuple(map(barkid.Candidate, order, (0.6, 0.4), strict=True))
+        candidates = tuple(map(barkid.Candidate, order, (0.6, 0.4), strict=False))
         result = barkid.Result(photos=(), status="ok", candidates=candidates)
         predictions.append(Prediction(photo, row // 5, len(order), True, result))
     one = _answering(names, predictions)

@@ -182,7 +182,7 @@ class Classifier(Component, ABC):
     """What the scores mean. Higher is always likelier."""
 
     def check_rows(self, count: int) -> None:
-        """Warn, or raise DataError, if so many training rows would cost too much. No photo is described yet."""
+        """Raise DataError if so many training rows would cost too much. No photo is described yet."""
 
     @abstractmethod
     def fit(self, training: Labelled) -> State:

@@ -198,19 +198,20 @@ def test_another_manifest_is_not_touched(server, export, fetch, tmp_path):
     assert server.paths == []
 
 
-def test_the_docs_commands_from_an_export_to_a_model(server, export, tmp_path, monkeypatch):
-    species = {1: "Quercus ilex", 2: "Celtis australis"}
-    path = export(
-        *(
-            {"image_url": f"/{texture}/{at}.jpg", "scientific_name": name, "user_login": f"user{at}"}
-            for texture, name in species.items()
-            for at in range(4)
-        )
-    )
+def test_the_docs_commands_from_an_export_to_a_model(weights, shared, server, export, tmp_path, monkeypatch):
+    weights()
+    rows = []
+    for name in "Annona squamosa", "Hevea brasiliensis":
+        folder = shared / "barkvn" / name
+        for at, photo in enumerate(sorted(folder.iterdir())[:16:4]):
+            url, body = f"/{len(rows)}.jpg", photo.read_bytes()
+            server.replies[url] = [lambda handler, body=body: handler.reply(body=body)]
+            rows.append({"image_url": url, "scientific_name": name, "user_login": f"user{at}"})
+    path = export(*rows)
     with zipfile.ZipFile(tmp_path / "observations.csv.zip", "w") as zipped:
         zipped.write(path, path.name)
         zipped.writestr("README.txt", "Exported today")
-    (tmp_path / "oak.jpg").write_bytes(server.photo_at("/1/new.jpg"))
+    (tmp_path / "oak.jpg").write_bytes(max(folder.iterdir()).read_bytes())
     monkeypatch.chdir(tmp_path)
     page = (Path(__file__).parents[2] / "docs/download.md").read_text("utf-8")
     download, train, identify = (
@@ -218,12 +219,9 @@ def test_the_docs_commands_from_an_export_to_a_model(server, export, tmp_path, m
     )
     assert "--allow-private" in cli(*download, status=1).stderr
     assert server.paths == []
-    assert "Celtis australis       4" in cli(*download, "--allow-private", "--rate", 1000).stdout
-    cli(
-        *("bark" if word == "leaf" else word for word in train), "-r", "bark", "-j", 1
-    )  # the server's photos are drawn bark
-    answer = cli(*identify).stdout
-    assert answer.index("Quercus ilex") < (answer + "Celtis").index("Celtis")
+    assert re.search("Annona squamosa.* 4", cli(*download, "--allow-private", "--rate", 1000).stdout)
+    cli(*train, "-j", 1)
+    assert "1. Hevea brasiliensis" in cli(*identify).stdout
 
 
 def test_other_commands_point_to_download(server, export, tmp_path):

@@ -107,7 +107,7 @@ def judged(drawn, tmp_path_factory):
     latin = dict(zip(SPECIES, ["Quercus robur", "Quercus ilex", "Fagus sylvatica"], strict=False))
     known = [photo for photo in barkid.read_data(drawn).photos if photo.species in latin]
     model = barkid.train(
-        [attrs.evolve(each, species=latin[each.species]) for each in known], "bark", workers=1
+        [attrs.evolve(each, species=latin[each.species]) for each in known], "bark-tiny", workers=1
     )
     model.save(folder / "m.barkid")
     labels = [

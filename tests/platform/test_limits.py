@@ -52,13 +52,16 @@ def test_a_rank_in_a_run(tmp_path):
     assert "to 100,000" in refusal("from barkid.evaluation.clef import read_run; list(read_run(path))", path)
 
 
-def test_a_table_of_an_archive(tmp_path):
+@pytest.mark.parametrize("past", ["4 GB", "1,000,000 rows", "1,048,576 characters"])
+def test_a_table_of_an_archive(tmp_path, past):
     table = '<{0} rowType="http://a.test/{1}"><files><location>table.txt</location></files></{0}>'
     tables = table.format("core", "Occurrence") + table.format("extension", "Multimedia")
     (folder := tmp_path / "export").mkdir()
     (folder / "meta.xml").write_text(f"<archive>{tables}</archive>")
-    sparse(folder / "table.txt", MAX_TABLE_BYTES + 1)
-    assert "over 4 GB" in refusal("barkid.download(path, path + '-photos')", folder)
+    sparse(folder / "table.txt", MAX_TABLE_BYTES + 1 if "GB" in past else 2**20 + 1)
+    if "rows" in past:
+        (folder / "table.txt").write_text("1\n" * 1_000_001)
+    assert f"over {past}" in refusal("barkid.download(path, path + '-photos')", folder)
 
 
 def test_a_recipe(tmp_path):
@@ -98,3 +101,18 @@ def test_a_models_unpacked_size(tmp_path):
             archive.writestr("a.npy", "")
             archive.getinfo("a.npy").file_size = MAX_UNPACKED_BYTES - 1
     assert "past the limit" in refusal("barkid.load(path)", path)
+
+
+@pytest.mark.parametrize(
+    ("classifier", "limit"), [("{use='svm'}", 15_000), ("{use='ridge', kernel='rbf'}", 20_000)]
+)
+def test_rows_of_a_quadratic_classifier_before_any_photo_is_read(tmp_path, classifier, limit):
+    with zipfile.ZipFile(path := tmp_path / "photos.zip", "w") as archive:
+        for number in range(limit + 1):
+            archive.writestr(f"Quercus {('ilex', 'robur')[number % 2]}/{number}.jpg", "unreadable")
+    call = f"barkid.train(path, 'lcolbp', overrides=[{f'classifier={classifier}'!r}])"
+    assert f"{limit + 1:,}" in refusal(call, path)
+
+
+def test_candidates_to_tune(drawn):
+    assert "at most 500" in refusal("barkid.tune(path, 'bark-tiny', {'size': [*range(100, 601)]})", drawn)

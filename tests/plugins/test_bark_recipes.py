@@ -5,14 +5,18 @@ from PIL import Image
 import barkid
 
 
-@pytest.fixture(scope="module")
-def tiny(shared):
+def trained(shared, recipe):
     """A model of the 15 species that come first in Bark-101, and their test photos."""
     photos = barkid.read_data(shared / "bark101/by-tree.csv").photos
     species = sorted({photo.species for photo in photos})[:15]
     photos = [photo for photo in photos if photo.species in species]
-    model = barkid.train(barkid.DataSet(tuple(photos)), "bark-tiny", workers=1)
+    model = barkid.train(barkid.DataSet(tuple(photos)), recipe, workers=1)
     return model, [photo for photo in photos if photo.split == "test"]
+
+
+@pytest.fixture(scope="module")
+def tiny(shared):
+    return trained(shared, "bark-tiny")
 
 
 def test_bark_tiny_names_new_trees_and_takes_them_for_bark(tiny):
@@ -39,8 +43,8 @@ def test_bark_answers_alike_for_a_darker_enlarged_mirror_image(drawn):
         assert model.identify(changed).candidates[0].species == path.parts[-3]
 
 
-def test_a_trunk_on_its_side_costs_at_most_three_points(tiny):
-    model, photos = tiny
+def test_a_trunk_on_its_side_costs_at_most_three_points(shared):
+    model, photos = trained(shared, "bark")
 
     def top1(turns):
         results = model.identify_many(np.rot90(Image.open(photo.source), turns) for photo in photos)

@@ -27,12 +27,13 @@ class Knn(Classifier):
     k: int = attrs.field(default=1, validator=[ge(1), le(1000)])
     distance: Literal["l1", "l2"] = "l1"
 
-    def check_rows(self, count: int) -> None:
-        if count > _MANY_ROWS:
+    def fit_with_held_out(self, training: Labelled) -> tuple[State, Array]:
+        if (count := len(training.labels)) > _MANY_ROWS:
             logging.getLogger("barkid").warning(
                 f"knn compares all pairs of its {count:,} training rows to calibrate, which can take hours. "
                 "The time of the classifier ridge (--set classifier=ridge) grows only with their number."
             )
+        return super().fit_with_held_out(training)
 
     def fit(self, training: Labelled) -> State:
         return {"vectors": training.vectors, "labels": training.labels}
