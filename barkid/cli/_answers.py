@@ -21,6 +21,15 @@ def table_lines(results: Iterable[Result]) -> Iterator[str]:
 
 
 def _block(result: Result) -> Iterator[str]:
+    if result.code == "not_a_plant":  # its organ and candidates are arbitrary
+        yield from (", ".join(result.photos), f"  UNKNOWN: {result.reason}")
+    else:
+        yield from _ranking(result)
+    for remark in (*result.notes, *(result.errors if result.status != "error" else ())):
+        yield f"  Note: {remark}"
+
+
+def _ranking(result: Result) -> Iterator[str]:
     named = [
         f"{name} ({organ})" if organ else name
         for name, organ in zip(result.photos, result.organs, strict=True)
@@ -48,8 +57,6 @@ def _block(result: Result) -> Iterator[str]:
         yield f"  Shortlist, right 9 times in 10: {listed}"
     for organ, candidates in result.by_organ.items():
         yield f"  By {organ} alone: {in_a_line(candidates[:3])}"
-    for remark in (*result.notes, *(result.errors if result.status != "error" else ())):
-        yield f"  Note: {remark}"
 
 
 def _answer(result: Result) -> Iterator[str]:

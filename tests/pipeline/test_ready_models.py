@@ -51,7 +51,8 @@ def test_a_wrongly_told_organ_changes_no_candidate(model, shared):
 def test_what_is_no_tree_is_refused_and_does_not_vote(model, shared):
     birch, daisy = shared / "phone-photo.jpg", min((shared / "flowers17/test").glob("*aisy*/*"))
     assert model.identify(daisy).code == "garden_flower"
-    assert model.identify(min((shared / "not-plants").glob("*.jpg"))).code == "not_a_plant"
+    assert model.identify(thing := min((shared / "not-plants").glob("*.jpg"))).code == "not_a_plant"
+    assert cli("identify", thing).stdout.splitlines()[-1].startswith("  UNKNOWN: This is not a plant.")
     assert model.identify([birch, daisy]).candidates == model.identify(birch).candidates
 
 

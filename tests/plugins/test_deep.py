@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import ml_dtypes
 import numpy as np
+import onnx
 import pytest
 from PIL import Image as Pil
 from safetensors.numpy import load_file, save_file
@@ -22,6 +23,7 @@ from backbones import (
     whole,
 )
 from barkid import PluginError
+from barkid_plugins.descriptors._session import open_session
 from barkid_plugins.descriptors.deep import Deep
 from support import run_python
 
@@ -174,3 +176,12 @@ def test_real_dinov2_in_8_bits_stays_near_float32_and_knows_like_flowers(shared,
     assert exact.shape == (6, 384)
     assert error_between(int8, exact) < 0.12
     assert (int8 @ int8.T).argsort(axis=1)[:, -2].tolist() == [1, 0, 3, 2, 5, 4]
+
+
+def test_the_largest_8_bit_products_are_exact_on_this_processor():
+    graph = onnx.parser.parse_model(
+        '<ir_version: 9, opset_import: ["": 20]> g (uint8[8, 64] a) => (int32[8, 16] y) {y = MatMulInteger(a, b)}'
+    )
+    graph.graph.initializer.append(onnx.numpy_helper.from_array(np.full((64, 16), 127, np.int8), "b"))
+    (product,) = open_session(graph.SerializeToString()).run(None, {"a": np.full((8, 64), 255, np.uint8)})
+    assert (product == 64 * 255 * 127).all()

@@ -14,7 +14,8 @@ import onnx
 from onnx import TensorProto, helper, numpy_helper
 
 from barkid import Array
-from barkid_plugins.descriptors._onnx_network import INTAKE_KEY, open_session
+from barkid_plugins.descriptors._onnx_network import INTAKE_KEY
+from barkid_plugins.descriptors._session import open_session
 
 Weights = Callable[[str], Array]
 Config = Mapping[str, Any]

@@ -2,10 +2,9 @@
 
 import hashlib
 import json
-import os
 import threading
-from collections.abc import Collection, Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from collections.abc import Collection
+from contextlib import AbstractContextManager, nullcontext
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -14,48 +13,12 @@ import numpy as np
 
 from barkid import Array, PluginError, State
 from barkid_plugins.descriptors._network import CONVOLUTION_STRIDE, Intake
+from barkid_plugins.descriptors._session import GPUS, open_session
 
 INTAKE_KEY = "barkid.intake"
 """Where a converted graph's metadata says how it takes a photo."""
 
 _IMAGENET = {"mean": (0.485, 0.456, 0.406), "spread": (0.229, 0.224, 0.225), "patch": CONVOLUTION_STRIDE}
-_GPUS = (
-    "CUDAExecutionProvider",
-    "MIGraphXExecutionProvider",
-    "ROCMExecutionProvider",
-    "DmlExecutionProvider",
-)
-_FATAL_ONLY = 4
-_NO_TELEMETRY, _STARTING = "ORT_DISABLE_TELEMETRY", threading.Lock()
-
-
-@contextmanager
-def _telemetry_off() -> Iterator[None]:
-    """ONNX Runtime reads this variable as it starts, and then never sends an event. The host gets its own back."""
-    with _STARTING:
-        before, os.environ[_NO_TELEMETRY] = os.environ.get(_NO_TELEMETRY), "1"
-        try:
-            yield
-        finally:
-            del os.environ[_NO_TELEMETRY]
-            os.environ.update({} if before is None else {_NO_TELEMETRY: before})
-
-
-@_telemetry_off()
-def open_session(graph: bytes | Path, *, gpu: bool = False) -> Any:
-    """It runs on the caller's thread alone: photos run side by side, and split sums could round otherwise."""
-    import onnxruntime
-
-    onnxruntime.disable_telemetry_events()
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = 1
-    options.log_severity_level = _FATAL_ONLY
-    options.enable_mem_pattern = False  # it would keep a plan for each shape of photo
-    options.add_session_config_entry("session.load_model_format", "ONNX")
-    # Without VNNI, x86 would clip 8-bit sums at 16 bits, and the features would be three times as far off.
-    options.add_session_config_entry("session.x64quantprecision", "1")
-    gpus = [name for name in _GPUS if gpu and name in onnxruntime.get_available_providers()]
-    return onnxruntime.InferenceSession(graph, options, [*gpus, "CPUExecutionProvider"], enable_fallback=0)
 
 
 class OnnxNetwork:
@@ -93,7 +56,7 @@ class OnnxNetwork:
         self._outputs = [output.name for output in self._session.get_outputs()]
         self.depth = len(self._outputs)
         self.converted, self._last = bool(stated), threading.local()
-        on_gpu = self._session.get_providers()[0] in _GPUS
+        on_gpu = self._session.get_providers()[0] in GPUS
         self._turn: AbstractContextManager[Any] = threading.Lock() if on_gpu else nullcontext()
 
     def bundle(self, digest: str) -> tuple[str, State]:
