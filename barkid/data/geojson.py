@@ -4,8 +4,7 @@ import json
 from typing import Any
 
 from barkid.data.problems import too_large
-from barkid.data.records import MAX_COLUMNS
-from barkid.data.tables import MAX_CELLS, Packed, Rows, Table
+from barkid.data.records import MAX_CELLS, MAX_COLUMNS
 from barkid.errors import DataError
 
 
@@ -22,15 +21,13 @@ def read_features(name: str, content: bytes, *, for_writing: bool = False) -> di
     return collection
 
 
-def table_of(name: str, collection: dict[str, Any]) -> Table:
-    """The properties' names are row 1. A point that was moved on a map gives the latitude and longitude."""
+def feature_rows(name: str, collection: dict[str, Any]) -> list[tuple[object, ...]]:
+    """The properties' names come first. A point that was moved on a map gives the latitude and longitude."""
     records = [feature["properties"] | _point(feature) for feature in collection["features"]]
     headings = tuple(dict.fromkeys(key for record in records for key in record))
     if len(headings) > MAX_COLUMNS or len(headings) * len(records) > MAX_CELLS:
         raise too_large(name, f"{MAX_COLUMNS:,} columns or {MAX_CELLS:,} cells")
-    rows: Packed = {1: headings}
-    rows |= {at: tuple(_cell(each.get(key)) for key in headings) for at, each in enumerate(records, 2)}
-    return Table(Rows(rows), 1, None)
+    return [headings, *(tuple(_cell(each.get(key)) for key in headings) for each in records)]
 
 
 def _point(feature: dict[str, Any]) -> dict[str, object]:

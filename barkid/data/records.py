@@ -10,6 +10,7 @@ from barkid.photos.sources import Source
 ORGANS = ("bark", "leaf", "flower", "fruit", "branch", "entire")
 BACKGROUNDS = ("plain", "natural")
 MAX_COLUMNS = 16_384
+MAX_CELLS = 20_000_000
 
 _BACKGROUND_OF_TYPE = {
     "scan": "plain",

@@ -11,16 +11,16 @@ from typing import Any
 
 import attrs
 
+from barkid.data.geojson import feature_rows, read_features
 from barkid.data.listing import File, Tell
 from barkid.data.names import trimmed, word_key
 from barkid.data.problems import some, too_large
-from barkid.data.records import MAX_COLUMNS, unpacked
+from barkid.data.records import MAX_CELLS, MAX_COLUMNS, unpacked
 from barkid.data.writing import unguarded
 from barkid.errors import DataError
 
 MAX_SHEET_BYTES = 64 * 2**20
 MAX_ROWS = 250_000
-MAX_CELLS = 20_000_000
 HEADER_WITHIN = 50
 
 _WORKBOOK_SUFFIXES = {".xlsx", ".xlsm"}
@@ -84,9 +84,7 @@ def read_table(file: File, known: Set[str], tell: Tell) -> Table:
         )
     content = file.read(MAX_SHEET_BYTES)
     if file.suffix == ".geojson":
-        from barkid.data.geojson import read_features, table_of
-
-        return table_of(file.name, read_features(file.name, content))
+        return table_of_features(file.name, read_features(file.name, content))
     if file.suffix in _WORKBOOK_SUFFIXES or content.startswith(b"PK\x03\x04"):
         from barkid.data.workbooks import read_tabs
 
@@ -104,6 +102,10 @@ def read_table(file: File, known: Set[str], tell: Tell) -> Table:
 def csv_table(name: str, content: bytes, known: Set[str], tell: Tell) -> Table:
     rows, delimiter = _csv_rows(name, decode(name, content, tell), known)
     return table_of_rows(name, rows, known, delimiter)
+
+
+def table_of_features(name: str, collection: dict[str, Any]) -> Table:
+    return Table(Rows(dict(enumerate(feature_rows(name, collection), 1))), 1, None)
 
 
 def table_of_rows(name: str, rows: Packed, known: Set[str], delimiter: str | None = None) -> Table:

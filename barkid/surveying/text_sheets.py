@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import Any
 
 from barkid.data.answer_sheets import KNOWN_HEADINGS, names_in
-from barkid.data.geojson import read_features, table_of
-from barkid.data.tables import MAX_SHEET_BYTES, csv_table, decode
+from barkid.data.geojson import read_features
+from barkid.data.tables import MAX_SHEET_BYTES, csv_table, decode, table_of_features
 from barkid.data.writing import csv_line, guarded
 from barkid.surveying.columns import WIDTHS, Cells, position_in
 from barkid.surveying.sheet import Sheet
@@ -80,7 +80,7 @@ class GeoJsonSheet(Sheet):
     def __init__(self, path: Path, content: bytes) -> None:
         self._collection = read_features(str(path), content, for_writing=True)
         self._features = self._collection["features"]
-        super().__init__(path, content, table := table_of(str(path), self._collection))
+        super().__init__(path, content, table := table_of_features(str(path), self._collection))
         self._spelled = list(table.headings)
 
     @staticmethod

@@ -9,8 +9,8 @@ import pytest
 
 from barkid.data.clef_xml import MAX_XML_BYTES
 from barkid.data.listing import MAX_DEPTH, MAX_FILES
-from barkid.data.records import MAX_COLUMNS
-from barkid.data.tables import MAX_CELLS, MAX_ROWS, MAX_SHEET_BYTES
+from barkid.data.records import MAX_CELLS, MAX_COLUMNS
+from barkid.data.tables import MAX_ROWS, MAX_SHEET_BYTES
 from barkid.data.workbooks import MAX_UNPACKED_BYTES, MAX_WORKBOOK_CELLS
 from barkid.data.writing import write_table
 from barkid.evaluation.clef import MAX_RUN_BYTES
