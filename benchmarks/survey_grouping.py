@@ -127,11 +127,12 @@ def choose(pool):
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("data", help="a data set whose test rows the model has not seen")
-    parser.add_argument("-m", "--model", help="by default the ready model")
+    parser.add_argument("-m", "--model", help="by default, one trained on the train rows")
     parser.add_argument("--photos", type=int, default=12, help="the most of each species")
     parser.add_argument("--choose", action="store_true")
     options = parser.parse_args()
-    pool = real_pool(options.data, barkid.load(*filter(None, [options.model])), options.photos)
+    model = barkid.load(options.model) if options.model else barkid.train(options.data)
+    pool = real_pool(options.data, model, options.photos)
     print(
         "| rolls | whole and alone, where the gaps allow | of all trees | rows that mix trees |\n"
         + "| --- " * 4

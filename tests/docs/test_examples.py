@@ -14,7 +14,7 @@ from pathlib import Path
 import pytest
 from PIL import Image
 
-from barkid.testing import SPECIES, draw_bark
+from barkid.testing import SPECIES, draw_bark, draw_data_set
 from support import ONE_THREAD, run_python
 
 ROOT = Path(__file__).parents[2]
@@ -39,8 +39,10 @@ def name(page):
 
 @pytest.mark.skipif(not shutil.which("bash"), reason="the examples are for a POSIX shell")
 @pytest.mark.parametrize("page", [page for page in PAGES if steps(page)], ids=name)
-def test_the_examples_run(page, drawn, tmp_path, weights):
-    shutil.copytree(drawn, tmp_path / "photos")
+def test_the_examples_run(page, tmp_path, weights):
+    # As few photos as serve, since some pages run the network on each.
+    trees = 2 if page.name in ("growing.md", "identifying.md") else 4
+    draw_data_set(tmp_path / "photos", species=3, trees=trees, photos=1, size=96)
     Image.fromarray(draw_bark(SPECIES[0], tree=9, size=96)).save(tmp_path / "oak.jpg")
     environment = ONE_THREAD | {
         "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",

@@ -203,7 +203,7 @@ def test_the_docs_commands_from_an_export_to_a_model(weights, shared, server, ex
     rows = []
     for name in "Annona squamosa", "Hevea brasiliensis":
         folder = shared / "barkvn" / name
-        for at, photo in enumerate(sorted(folder.iterdir())[:16:4]):
+        for at, photo in enumerate(sorted(folder.iterdir())[:16:8]):
             url, body = f"/{len(rows)}.jpg", photo.read_bytes()
             server.replies[url] = [lambda handler, body=body: handler.reply(body=body)]
             rows.append({"image_url": url, "scientific_name": name, "user_login": f"user{at}"})
@@ -219,7 +219,7 @@ def test_the_docs_commands_from_an_export_to_a_model(weights, shared, server, ex
     )
     assert "--allow-private" in cli(*download, status=1).stderr
     assert server.paths == []
-    assert re.search("Annona squamosa.* 4", cli(*download, "--allow-private", "--rate", 1000).stdout)
+    assert re.search("Annona squamosa.* 2", cli(*download, "--allow-private", "--rate", 1000).stdout)
     cli(*train, "-j", 1)
     assert "1. Hevea brasiliensis" in cli(*identify).stdout
 

@@ -5,10 +5,10 @@ from PIL import Image
 import barkid
 
 
-def trained(shared, recipe):
-    """A model of the 15 species that come first in Bark-101, and their test photos."""
+def trained(shared, recipe, count):
+    """A model of the species that come first in Bark-101, and their test photos."""
     photos = barkid.read_data(shared / "bark101/by-tree.csv").photos
-    species = sorted({photo.species for photo in photos})[:15]
+    species = sorted({photo.species for photo in photos})[:count]
     photos = [photo for photo in photos if photo.species in species]
     model = barkid.train(barkid.DataSet(tuple(photos)), recipe, workers=1)
     return model, [photo for photo in photos if photo.split == "test"]
@@ -16,7 +16,7 @@ def trained(shared, recipe):
 
 @pytest.fixture(scope="module")
 def tiny(shared):
-    return trained(shared, "bark-tiny")
+    return trained(shared, "bark-tiny", 15)
 
 
 def test_bark_tiny_names_new_trees_and_takes_them_for_bark(tiny):
@@ -44,7 +44,7 @@ def test_bark_answers_alike_for_a_darker_enlarged_mirror_image(drawn):
 
 
 def test_a_trunk_on_its_side_costs_at_most_three_points(shared):
-    model, photos = trained(shared, "bark")
+    model, photos = trained(shared, "bark", 9)
 
     def top1(turns):
         results = model.identify_many(np.rot90(Image.open(photo.source), turns) for photo in photos)

@@ -40,6 +40,7 @@ def errors(tmp_path):
     with ThreadingHTTPServer(("127.0.0.1", 0), Hub) as server:
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         hub = {"HF_ENDPOINT": f"http://127.0.0.1:{server.server_port}", "NO_PROXY": "127.0.0.1"}
+        hub |= {"HF_HUB_ETAG_TIMEOUT": "10"}  # the caller's own may be more than a socket takes
         hub |= {"HF_HOME": str(tmp_path), "HF_HUB_CACHE": str(tmp_path), "HF_HUB_DISABLE_TELEMETRY": "1"}
 
         def fetch(*backbones, offline=False):
@@ -55,7 +56,7 @@ def errors(tmp_path):
 def test_a_wrong_revision_name_or_missing_file_does_not_blame_the_connection(errors):
     found = errors(("ann/net", "v9"), ("ann/net", "main"), ("ann/nett", "main"))
     for error, cause in zip(found, ["no revision 'v9'", "no config.json", "Check the name"], strict=True):
-        assert (error["code"], cause in error["message"]) == ("backbone_not_found", True), error
+        assert (error["code"], cause in error["message"]) == ("backbone_not_found", True), error["message"]
 
 
 def test_offline_it_says_how_to_get_the_weights(errors):
