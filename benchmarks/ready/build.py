@@ -45,9 +45,7 @@ def main():
         if name.startswith("subjects"):
             model = subject_model(name, photos.subjects(arguments.data, large=large))
         else:
-            model = barkid.train(
-                barkid.DataSet(tuple(photos.trees(arguments.data, large=large))), recipe(name)
-            )
+            model = barkid.train(barkid.DataSet(tuple(photos.trees(arguments.data, few=large))), recipe(name))
         model.save(ready_file(name))
         print(name, len(model.species), "classes;", model.accuracy)
 

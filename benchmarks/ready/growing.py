@@ -1,11 +1,12 @@
 """What growing does to `europe-trees`, on photos that neither its first training nor the growth has seen.
 
-    python benchmarks/ready/growing.py ../shared/data
+    python benchmarks/ready/growing.py ../shared/data [--few]
 
 The sources of `field/` are left out a quarter at a time, and so are Bark-101's test rows. Organs are told.
 """
 
 import argparse
+import sys
 from collections import defaultdict
 from pathlib import Path
 
@@ -83,13 +84,14 @@ def grown_back(whole, learned, unseen, fold, context, tally):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
-    data = parser.parse_args().data
+    parser.add_argument("--few", action="store_true", help="only five photos a species of the two older sets")
+    data, few = vars(parser.parse_args()).values()
     tested = {
         photo.source
         for photo in barkid.read_data(data / "bark101/by-tree.csv").photos
         if photo.split == "test"
     }
-    every, bursts = photos.trees(data, large=False), barkvn(data)
+    every, bursts = photos.trees(data, few=few), barkvn(data)
     sources = sorted({photo.collection for photo in photos.field(data)})
     tallies = [defaultdict(lambda: defaultdict(list)) for _ in range(2)]
     with RunContext.open(barkid.Registry.installed(), OPTIONS) as context:
@@ -108,6 +110,7 @@ def main():
             }
             one_camera(whole, bursts, fold, unseen, context, tallies[0])
             grown_back(whole, learned, field, fold, context, tallies[1])
+            print(f"Fold {fold + 1} of {FOLDS} is done.", file=sys.stderr)
     for tally in tallies:
         show(tally)
 

@@ -112,7 +112,7 @@ def main():
         context = attrs.evolve(context, described=MemoryCache())
         if of_trees:
             recipe = barkid.load_recipe(build.recipe(name), overrides)
-            recipe, taken = prepare(recipe, sorted_by_organ(recipe, photos.trees(data, large=large), context))
+            recipe, taken = prepare(recipe, sorted_by_organ(recipe, photos.trees(data, few=large), context))
             grouped, field = read_and_group(taken, context), photos.field(data)
             if large:  # whose network is slow: only the species that it knows
                 field = [

@@ -34,10 +34,10 @@ def imageclef(data):
     return at_most(4, photos, lambda photo: (photo.species, photo.tree, photo.type))
 
 
-def trees(data, *, large):
+def trees(data, *, few):
     """The species of the two older sets, and those that several sources in `field/` have."""
     bark, leaves, others = bark101(data), imageclef(data), field(data)
-    if large:  # whose network takes three times as long: few photos, of as many trees as there are
+    if few:  # to save time: five photos a species, of as many trees as there are
         bark, leaves = (
             at_most(
                 5,
@@ -81,7 +81,7 @@ def featureless(count):
 
 def subjects(data, *, large):
     """Labelled with their subjects. Each one's `tree` is what must be left out together: as a rule, its source."""
-    learned = trees(data, large=large)
+    learned = trees(data, few=large)
     older = [photo for photo in learned if photo.collection in ("bark-101", "imageclef-2011")]
     others = [photo for photo in field(data) if photo.organ]
     if large:

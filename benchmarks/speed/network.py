@@ -39,16 +39,15 @@ def rows(shop):
         ours / theirs,
     )
 
-    photos = sorted((shop.data / "barkvn").glob("*/*"))
-    for count in 5, COUNT:
-        listed = [
-            {"path": path, "species": path.parent.name} for path in photos[:: len(photos) // count][:count]
-        ]
-        sheet = shop.write_manifest(f"new-{count}", listed)
+    barks, leaves = (barkid.read_data(shop.data / name).photos for name in ("barkvn", "flavia/manifest.csv"))
+    for organ, photos, count in ("leaf", leaves, 5), ("leaf", leaves, COUNT), ("bark", barks, COUNT):
+        chosen = photos[:: len(photos) // count][:count]
+        listed = [{"path": each.source, "species": each.species, "organ": organ} for each in chosen]
+        sheet = shop.write_manifest(f"{organ}-{count}", listed)
         identify = shop.barkid("identify", sheet, "--format=jsonl").seconds
         grow = shop.barkid("train", sheet, "--from=europe-trees", "-o", shop.empty_folder() / "m.barkid")
         yield (
-            f"`train --from`, {count} photos",
+            f"`train --from`, {count} {organ} photos",
             grow.seconds,
             grow.megabytes,
             "`identify`",

@@ -72,6 +72,7 @@ class Workshop:
         unset = {*ONE_THREAD_EACH, "PYTHONDONTWRITEBYTECODE"}
         environment = {key: value for key, value in os.environ.items() if key not in unset}
         environment |= {"PYTHONPYCACHEPREFIX": self.folder / "bytecode", **settings}
+        environment.setdefault("BARKID_NETWORKS", self.folder / "networks")  # converted once, as for a user
         peaks, ended = {}, threading.Event()
         with tempfile.TemporaryFile("w+") as output:
             start = time.perf_counter()
