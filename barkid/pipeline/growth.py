@@ -188,8 +188,9 @@ def _recalibrated(
     calibration = calibrate(scores[rows], labels[rows])
     thresholds = [
         shortlist_threshold(calibration.log_confidences(scores[each]), labels[each])
-        for each in (old, new)
-        if each.sum() >= _FEWEST_TO_RECALIBRATE
+        # Rows that were enough to set the first shortlist still have their say.
+        for each, fewest in ((old, FEWEST_TO_CALIBRATE), (new, _FEWEST_TO_RECALIBRATE))
+        if each.sum() >= fewest
     ]
     calibration = attrs.evolve(
         calibration, threshold=min(thresholds, default=calibration.threshold), left_out=before.left_out

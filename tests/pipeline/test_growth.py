@@ -48,6 +48,13 @@ def test_growing_is_about_as_good_as_training_on_everything(first):
         assert share(model, unseen, lambda name, result: name in result.shortlist) > 0.82
 
 
+def test_many_easy_photos_do_not_cut_the_shortlists_of_a_few_hard_ones_to_one_name():
+    hard = trained(toys.coded(OLD, trees=5, each=1, spread=45))
+    model = grown(hard, toys.coded(NEW, trees=40, each=1, spread=2))
+    unseen = toys.coded(OLD, trees=40, each=1, spread=45, seed=1)
+    assert share(model, unseen, lambda _, result: len(result.shortlist) > 1) > 0.1
+
+
 def test_growing_twice_is_growing_once_with_both_sets(first):
     one, other = toys.coded(NEW[:1]), toys.coded((OLD[0], NEW[1]), seed=2)
     assert grown(reopened(grown(first, one)), other).to_bytes() == grown(first, one, other).to_bytes()
