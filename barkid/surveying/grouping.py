@@ -34,7 +34,7 @@ class Limits:
     pause: float = 40
     reach: float = 60
     together: float = 15
-    agreement: tuple[float, float] = (0.02, 0.1)
+    agreement: tuple[float, float] = (0.02, 1.0)
     sure: tuple[float, float] = (0.9, 0.7)
 
 
