@@ -2,7 +2,7 @@
 
     python benchmarks/few_photos.py ../shared/data/bark-and-leaf.csv few.csv
 
-A network then scores it in a fraction of the time, and as a rule a little lower.
+A network then scores it in a fraction of the time.
 """
 
 import argparse

@@ -1,4 +1,4 @@
-"""`fetch`, `download` and `review`. Downloads come from a server on loopback, with the polite rate lifted."""
+"""`fetch`, `download` and `review`. Downloads come from a server on loopback, at up to 1,000 requests a second."""
 
 import subprocess
 import sys
@@ -25,7 +25,7 @@ class Quiet(SimpleHTTPRequestHandler):
 
 def report(shop):
     barkid.fetch()
-    shop.barkid("fetch")
+    shop.barkid("fetch")  # so that the timed one compiles no imports
     convert = shop.barkid("fetch", BARKID_NETWORKS=shop.empty_folder())
     rows = [
         ("`fetch`, with the weights downloaded", convert.seconds, "", ""),
