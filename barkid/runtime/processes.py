@@ -3,6 +3,7 @@
 The processes are only ever a saving. This one works on while they start, and redoes whatever they fail at.
 """
 
+import atexit
 import logging
 import os
 import sys
@@ -64,6 +65,7 @@ class ProcessExecutor(Executor):
 
     def close(self) -> None:
         with self._lock:
+            atexit.unregister(self.close)
             self._to_start = 0
             for process in self._started:
                 process.shutdown(kill_workers=True)
@@ -85,13 +87,15 @@ class ProcessExecutor(Executor):
         return results
 
     def _start(self, packed: bytes) -> None:
-        import loky
+        # Whole, as another thread may be importing it. A separate loky would take over this one's start method.
+        import joblib
 
+        atexit.register(self.close)  # an unread stream is closed too late for a process that is starting
         count, self._to_start = self._to_start, 0
         settings = ONE_THREAD_EACH | {"PYTHONSAFEPATH": "1", "LOKY_MAX_MEMORY_LEAK_SIZE": "1e15"}
         with suppress(OSError, NotImplementedError):  # as where there are no semaphores
             for _ in range(count):
-                process = loky.ProcessPoolExecutor(
+                process = joblib.externals.loky.ProcessPoolExecutor(
                     1, initializer=worker.start, initargs=(os.getpid(),), env=settings
                 )
                 self._started.append(process)

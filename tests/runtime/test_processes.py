@@ -183,6 +183,22 @@ def test_a_host_with_many_blas_threads_gets_the_same_model_and_keeps_its_threads
     assert run_python(HOST, drawn, env={"OPENBLAS_NUM_THREADS": "2"}).split() == [expected] * 2
 
 
+JOBLIB_HOST = """
+    import multiprocessing, sys
+    import barkid, joblib
+    from barkid.runtime import processes
+
+    processes.START_AFTER_SECONDS, processes.all_cores = 0, lambda: 2
+    before = multiprocessing.get_context("loky")
+    barkid.extract(sys.argv[1], "bark-tiny", workers=2, cache=False)
+    assert multiprocessing.get_context("loky") is before
+"""
+
+
+def test_a_host_that_uses_joblib_keeps_its_way_of_starting_processes(drawn):
+    run_python(JOBLIB_HOST, drawn)
+
+
 def test_a_loose_file_can_keep_its_compiled_kernels(drawn, witness):
     kernel = "import numba\n\n@numba.njit(cache=True)\ndef kernel():\n    return np.ones(2)\n\nkernel()\n"
     witness.file.write_text(witness.file.read_text() + kernel)

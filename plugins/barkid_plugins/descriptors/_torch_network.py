@@ -9,7 +9,7 @@ import numpy as np
 import safetensors.torch
 import torch
 import transformers
-from loky import cpu_count
+from joblib import cpu_count
 
 from barkid import Array, PluginError, State
 from barkid_plugins.descriptors._checkpoint import Checkpoint, damaged, misfit
