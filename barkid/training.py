@@ -1,7 +1,9 @@
 """Train a model on a data set."""
 
 import logging
+import math
 from collections.abc import Iterable, Sequence
+from fractions import Fraction
 from typing import Unpack
 
 import attrs
@@ -59,7 +61,7 @@ def train(
         checked = checked or chosen_recipe(photos, overrides, context)
         ready, photos = prepare(checked, sorted_by_organ(checked, photos, context))
         if not skip_unreadable:
-            _refuse_too_many(ready, photos)
+            refuse_too_many(ready, photos)
         if ANY_ORGAN not in ready.chains:  # the organs may share descriptors and photos
             context = attrs.evolve(context, described=MemoryCache())
 
@@ -71,13 +73,13 @@ def train(
         return on_readable(photos, context, fit, skip_unreadable=skip_unreadable)
 
 
-def _refuse_too_many(recipe: Recipe, photos: Sequence[Photo]) -> None:
-    """Before any photo is read. Balancing leaves fewer rows, so those are checked only as they are fitted."""
+def refuse_too_many(recipe: Recipe, photos: Sequence[Photo], share: Fraction | int = 1) -> None:
+    """Before any photo is read, for training on this `share` of them. Balanced rows are checked once they are drawn."""
     for key, rows in assign_chains(recipe, photos)[0].items():
         chain = recipe.chains[key]
         if not chain.training.balance:
             with blaming(chain.classifier):
-                chain.classifier.check_rows(len(rows))
+                chain.classifier.check_rows(math.ceil(share * len(rows)))
 
 
 def fit_model(

@@ -10,7 +10,7 @@ from barkid.data.reading import Data, read_data
 from barkid.evaluation.entrants import Entrant, Wanted
 from barkid.evaluation.leaks import leak_of
 from barkid.evaluation.scores import Evaluation, Score
-from barkid.evaluation.splits import Plan, Protocol, make_plan, photos_in_play
+from barkid.evaluation.splits import Plan, Protocol, make_plan, photos_in_play, surely_learned
 from barkid.files import StrPath
 from barkid.model import Model, load
 from barkid.pipeline.grouped import GroupedPhotos, on_readable
@@ -18,7 +18,7 @@ from barkid.recipes.parsing import RecipeSource, listed, load_recipes
 from barkid.runtime.cache import Cache, MemoryCache
 from barkid.runtime.context import RunContext
 from barkid.runtime.options import RunOptions
-from barkid.training import default_to_score, tell
+from barkid.training import default_to_score, refuse_too_many, tell
 
 _SCRATCH_GIGABYTES = 20
 
@@ -53,6 +53,10 @@ def evaluate(
         checked = [recipe]
     wanted = Wanted(calibration=calibrate, costs=costs, curve=curve, known_only=protocol.across_collections)
     entrants = [Entrant.of(recipe.name, recipe, photos, None, wanted) for recipe in checked]
+    for entrant in () if skip_unreadable else entrants:
+        learned, share = surely_learned(list(entrant.photos), protocol)
+        if learned:
+            refuse_too_many(entrant.recipe, learned, share)
     entrants += [Entrant.of(name, model.recipe, photos, model, wanted) for name, model in loaded]
     taken = [photo for photo in photos if any(photo in entrant.photos for entrant in entrants)]
 

@@ -1,6 +1,7 @@
 """Divide photos into rows to train on and rows to score."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from fractions import Fraction
 
 import attrs
 import numpy as np
@@ -91,6 +92,17 @@ def photos_in_play(photos: tuple[Photo, ...], protocol: Protocol) -> tuple[tuple
         raise DataError("Every photo is marked test. To cross-validate on them, pass --ignore-split.")
     note = f"Cross-validating on the {len(kept)} train rows alone; --ignore-split would add the test rows."
     return kept, [note] if len(kept) < len(photos) else []
+
+
+def surely_learned(photos: Sequence[Photo], protocol: Protocol) -> tuple[list[Photo], Fraction]:
+    """Photos, and a share of them that some fold will train on, as far as that is known without reading any."""
+    if protocol == Protocol() and any(photo.split == "test" for photo in photos):
+        return [photo for photo in photos if photo.split != "test"], Fraction(1)
+    if protocol.by not in ("tree", "photo"):  # trees that span its values leave less to train on
+        return [], Fraction(0)
+    trees = {(photo.species, photo.tree) for photo in photos}
+    folds = min(len(trees), len(photos) if protocol.leave_one_out else protocol.folds or DEFAULT_FOLDS)
+    return list(photos), 1 - Fraction(1, max(folds, 2))
 
 
 def make_plan(grouped: GroupedPhotos, protocol: Protocol, seed: int) -> Plan:

@@ -10,7 +10,7 @@ import onnx
 
 from barkid.contracts.tensors import Tensor
 from barkid.data.records import ORGANS
-from barkid.errors import ModelError, PluginError
+from barkid.errors import PluginError
 from barkid.explanation.measuring import organ_judged
 from barkid.export.codes import NONE, Codes
 from barkid.export.photo import Rows, photo_graph
@@ -90,11 +90,6 @@ def to_onnx(model: Model, *, defaults: bool = True) -> bytes:
 
 
 def _check(content: bytes) -> None:
-    if len(content) > onnx.checker.MAXIMUM_PROTOBUF:
-        raise ModelError(
-            'An ONNX file holds at most 2 GB. Train with one network, or with precision = "int8".',
-            code="too_large",
-        )
     try:
         onnx.checker.check_model(content, full_check=True)
     except (onnx.checker.ValidationError, onnx.shape_inference.InferenceError) as error:

@@ -11,6 +11,10 @@ from onnx import helper, numpy_helper
 
 from barkid.contracts.features import Array
 from barkid.contracts.tensors import CHOICE, CONSTANT, INPUT, OPSET, Tensor
+from barkid.errors import ModelError
+
+MOST_BYTES = 2_000_000_000
+"""Of constants, which leaves the nodes ample room below protobuf's 2 GiB."""
 
 _IR_VERSION = 9
 _GRAPH_FIELD = bytes([onnx.ModelProto.GRAPH_FIELD_NUMBER << 3 | 2])
@@ -41,6 +45,11 @@ def serialized(
     constants = (each for each in _in_order([*first, *outputs.values()]) if each.operator == CONSTANT)
     arrays = {each.name: each.attributes["value"] for each in constants if not _is_index(each)}
     arrays |= {port.name: port.default for port in inputs if port.default is not None}
+    if sum(array.nbytes for array in arrays.values()) > MOST_BYTES:
+        raise ModelError(
+            'An ONNX file holds at most 2 GB. Train with one network, or with precision = "int8".',
+            code="too_large",
+        )
     ends = [helper.make_node("Identity", [_name(each)], [port.name]) for port, each in outputs.items()]
     nodes = [*_nodes(outputs.values(), set()), *ends]
     graph = helper.make_graph(nodes, "barkid", list(map(_info, inputs)), list(map(_info, outputs)))

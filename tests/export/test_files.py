@@ -1,5 +1,7 @@
 """Files with a network in them: what they see of a photo, their layout, and what is refused."""
 
+import resource
+
 import attrs
 import numpy as np
 import onnx
@@ -164,6 +166,25 @@ def test_a_plugins_mistake_writes_no_file(encoder, words, backbone, drawn, tmp_p
     )
     with pytest.raises(barkid.BarkidError, match=words):
         barkid.export_onnx(model, tmp_path / "model.onnx")
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_file_past_2_gb_is_refused_before_it_is_built(backbone, drawn, tmp_path):
+    @attrs.frozen
+    class Huge(Doubled):
+        def graph(self, vectors, blocks, state):
+            return vectors * barkid.Tensor.of(np.zeros(2_000_000_001, np.uint8)).astype(np.float32).max()
+
+    barkid.register(Huge, name="huge", registry=(registry := barkid.Registry.installed()))
+    overrides = ['features.deep.encoders=["huge"]', "subjects=false"]
+    model = barkid.train(
+        drawn, barkid.load_recipe(backbones.recipe(backbone), overrides, registry=registry), workers=1
+    )
+    before = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    with pytest.raises(barkid.ModelError, match="at most 2 GB"):
+        barkid.export_onnx(model, tmp_path / "model.onnx")
+    # Zeros that are only read take no memory, whereas a copy of them would.
+    assert resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before < 500_000
     assert not list(tmp_path.iterdir())
 
 

@@ -19,6 +19,17 @@ def test_a_quadratic_classifier_refuses_before_a_photo_is_described(monkeypatch,
     assert not toys.calls
 
 
+@pytest.mark.parametrize("tested", [0, 3750])
+def test_evaluate_refuses_before_it_opens_a_photo(tested):
+    """Five folds of 18,751 rows train on 15,001, as does a split that tests 3,750."""
+    photos = [
+        barkid.Photo(b"no photo", f"{n}", f"s{n % 9}", tree=f"{n}", split="test" if n < tested else None)
+        for n in range(18_751)
+    ]
+    with pytest.raises(barkid.DataError, match="15,001 are over its limit"):
+        barkid.evaluate(barkid.DataSet(photos), "lcolbp", cache=False)
+
+
 @pytest.mark.parametrize(("many", "warnings"), [(11, 1), (12, 0)])
 def test_knn_warns_and_goes_on(monkeypatch, caplog, many, warnings):
     monkeypatch.setattr(knn, "_MANY_ROWS", many)

@@ -2,7 +2,9 @@
 
 import io
 import json
+import os
 import shutil
+import threading
 from collections import Counter
 
 import pytest
@@ -255,3 +257,33 @@ def test_in_firefox(host, birch, model_files, tmp_path):
             lambda _: next((path for path in tmp_path.glob("*.zip") if path.stat().st_size), None)
         )
     check_survey(log, model_files[0], tmp_path)
+
+
+@on_a_phone
+def test_a_tree_is_held_to_12_photos_and_150_mb(tab, host, birch, tmp_path):
+    page = installed(tab, host)
+    (large := tmp_path / "large.jpg").touch()
+    os.truncate(large, 150_000_001)
+    page.set_input_files("#files", large)
+    page.get_by_text("150 MB").wait_for()
+    expect(page.locator("#photos select")).to_have_count(0)
+
+    page.set_input_files("#files", [shutil.copy(birch[0], tmp_path / f"{n}.jpg") for n in range(13)])
+    page.get_by_text("A tree can have 12 photos, so the last was left out.").wait_for()
+    expect(page.locator("#photos select")).to_have_count(12)
+
+
+@on_a_phone
+def test_a_download_that_pauses_for_30_seconds_stops(tab, host):
+    paused, last = threading.Event(), pieces_of(host.folder)[-1]
+    host.spoil = lambda path, content: (path != last or paused.wait(60)) and content
+    tab.page.clock.install()
+    page = tab.open(host.url)
+    while f"GET {last}" not in host.requests:
+        page.wait_for_timeout(50)
+    page.clock.fast_forward(20_000)
+    expect(page.locator("#detail")).not_to_have_text("The connection was lost.")
+    page.clock.fast_forward(10_001)
+    expect(page.locator("#detail")).to_have_text("The connection was lost.")
+    paused.set()
+    tab.forgive_failed_requests()
