@@ -52,7 +52,7 @@ def _ranking(result: Result) -> Iterator[str]:
         listed = (
             ", ".join(result.shortlist)
             if count <= _SHORTLIST_SHOWN
-            else f"{count} species (--top-k {count} lists them)"
+            else f"{count} species (--format json lists them)"
         )
         yield f"  Shortlist, right 9 times in 10: {listed}"
     for organ, candidates in result.by_organ.items():

@@ -76,9 +76,13 @@ def tree_graph(model: Model, rows: Rows, allowed: Tensor, doubts: Codes, verdict
     known = (PRIOR_LOG_ODDS + evidence + support).op("Sigmoid")
     verdict, confidence, of_species = _verdict(model, confidences, known, joined, verdicts)
     given = answered & (joined.calibrated > 0)
+    listed = [name for each in model.organs.values() if each.shortlists_unlearned for name in each.species]
+    unlearned = (joined.species < 1) & allowed & Tensor.of(np.isin(model.species, listed))
+    blind_guess = (1 / (count + _number(unlearned).sum())).op("Log")
+    likely = among & (first | (kept.log_softmax() >= joined.log_threshold))
     return Answer(
         confidences=confidences,
-        shortlist=among & (first | (kept.log_softmax() >= joined.log_threshold)),
+        shortlist=likely | (unlearned & (count > 0) & (blind_guess >= joined.log_threshold)),
         among=count,
         refusal=refusal,
         verdict=given.where(verdict, NONE),

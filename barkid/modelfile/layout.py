@@ -46,7 +46,12 @@ class _OrganEntry:
     species: tuple[str, ...] = attrs.field(validator=attrs.validators.min_len(2))
     lengths: dict[str, int]
     calibration: Calibration
-    novel_photos_vote: bool = True  # format 1 lacks the key, and its models keep their answers
+    novel_photos_vote: bool = False
+    shortlists_unlearned: bool = True
+
+
+_IN_FORMAT_1 = {"novel_photos_vote": True, "shortlists_unlearned": False}
+"""What its organ models did without saying so. They keep their answers."""
 
 
 @attrs.frozen
@@ -152,7 +157,13 @@ def _store(organ: OrganModel, path: str, states: dict[str, State]) -> _OrganEntr
     states[f"{path}/unknown"] = organ.novelty
     states.update({f"{path}/growth/{name}": state for name, state in organ.growth.items()})
     lengths = {name: branch.length for name, branch in featurizer.branches.items()}
-    return _OrganEntry(organ.species, lengths, organ.classifier.calibration, organ.novel_photos_vote)
+    return _OrganEntry(
+        organ.species,
+        lengths,
+        organ.classifier.calibration,
+        organ.novel_photos_vote,
+        organ.shortlists_unlearned,
+    )
 
 
 def read_model(
@@ -161,6 +172,8 @@ def read_model(
     """The fields of a `Model`. `adapt` may change each component before it looks for its weights."""
     table, states = read_container(file, name)
     try:
+        if table["format_version"] == 1:
+            table["experts"] = {key: each | _IN_FORMAT_1 for key, each in table["experts"].items()}
         manifest = cattrs.Converter(detailed_validation=False).structure(table, _Manifest)
         for needed in manifest.components:
             _require(needed, name, registry)
@@ -258,7 +271,15 @@ def _organ_model(chain: Chain, entry: _OrganEntry, path: str, states: Mapping[st
         chain.classifier, states.get(f"{path}/classifier", {}), len(entry.species), entry.calibration
     )
     novelty, growth = states.get(f"{path}/unknown", {}), _under(f"{path}/growth/", states)
-    return OrganModel(featurizer, classifier, novelty, entry.species, entry.novel_photos_vote, growth)
+    return OrganModel(
+        featurizer,
+        classifier,
+        novelty,
+        entry.species,
+        entry.novel_photos_vote,
+        entry.shortlists_unlearned,
+        growth,
+    )
 
 
 def _under(prefix: str, states: Mapping[str, State]) -> dict[str, State]:

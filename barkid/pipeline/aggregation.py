@@ -67,8 +67,10 @@ class Ranking:
             )
         )
 
-    def shortlist(self, threshold: float) -> tuple[str, ...]:
-        return self.names(max(1, int((self.confidences[self.order] >= threshold).sum())))
+    def shortlist(self, threshold: float, unlearned: Sequence[str]) -> tuple[str, ...]:
+        """Nothing speaks against the `unlearned` species, so they count as a blind guess would."""
+        likely = self.names(max(1, int((self.confidences[self.order] >= threshold).sum())))
+        return (*likely, *unlearned) if 1 / (len(self.order) + len(unlearned)) >= threshold else likely
 
     def genus(self, wording: Wording) -> Genus | None:
         (_, of_species), (name, total), _ = likeliest(self.confidences, self.species, wording.taxa)
@@ -116,7 +118,7 @@ def aggregate(
         result,
         candidates=ranking.top(query.top_k, query.wording),
         among=len(ranking.order),
-        shortlist=ranking.shortlist(calibration.threshold),
+        shortlist=ranking.shortlist(calibration.threshold, _unlearned(organs, ranking, query.allowed)),
         by_organ={
             key: each.top(query.top_k, query.wording) for key, each in rankings.items() if len(logs) > 1
         },
@@ -126,6 +128,14 @@ def aggregate(
         reason = " ".join(dict.fromkeys(doubt.reason for doubt in doubts))
         return attrs.evolve(result, status="unknown", reason=reason, code=doubts[0].code, headline="unknown")
     return _with_verdict(result, by_key, ranking, calibration, organs, query.wording)
+
+
+def _unlearned(
+    organs: Mapping[str, OrganModel], ranking: Ranking, allowed: Collection[str] | None
+) -> list[str]:
+    """The allowed species that the model knows only by organs that these photos do not show."""
+    known = {name for organ in organs.values() if organ.shortlists_unlearned for name in organ.species}
+    return sorted(name for name in known.difference(ranking.species) if allowed is None or name in allowed)
 
 
 def _with_verdict(

@@ -28,6 +28,7 @@ class OrganModel:
     novelty: State
     species: tuple[str, ...]
     novel_photos_vote: bool = False
+    shortlists_unlearned: bool = True  # species that only other organs know
     growth: Mapping[str, State] = attrs.field(factory=dict)  # see `barkid.pipeline.growth`
 
     def predict(self, features: Features) -> tuple[Array, Array, Array]:

@@ -46,6 +46,20 @@ def test_a_species_that_one_organ_does_not_know_can_still_win(model):
     assert result.candidates[0].species == "d"
 
 
+@pytest.mark.parametrize(
+    ("threshold", "listed", "is_on_it"),
+    [(0.25, None, True), (0.26, None, False), (0.5, ["a", "d"], True), (0.0, ["a", "b"], False)],
+)
+def test_a_species_with_no_leaves_is_shortlisted_as_a_blind_guess(model, threshold, listed, is_on_it):
+    leaf = model.organs["leaf"]
+    calibration = attrs.evolve(leaf.classifier.calibration, threshold=threshold)
+    leaf = attrs.evolve(leaf, classifier=attrs.evolve(leaf.classifier, calibration=calibration))
+    model = attrs.evolve(model, organs={**model.organs, "leaf": leaf})
+    result = model.identify(toys.picture(LEAF["a"]), species=listed)
+    assert (result.shortlist[0], "d" in result.shortlist) == ("a", is_on_it)
+    assert "d" not in [each.species for each in result.candidates]
+
+
 def test_an_unknown_species_gets_the_evidence_of_a_blind_guess():
     aligned = np.exp(align(np.log([[0.8, 0.2]]), ["a", "c"], ["a", "b", "c"]))
     np.testing.assert_allclose(aligned, np.array([[0.8, 0.5, 0.2]]) / 1.5)

@@ -39,7 +39,7 @@ function showVerdict({ rank, name, confidence, common_name: common }) {
 function showCandidates({ candidates, shortlist }, model) {
   const shown = candidates.filter((each, at) => !at || each.confidence >= LEAST_CONFIDENCE).slice(0, MOST_SHOWN);
   $("candidates").replaceChildren(...shown.map((each) => candidateRow(each, shortlist.includes(each.species))));
-  const rest = shortlist.slice(shown.length);
+  const rest = shortlist.filter((name) => !shown.some(({ species }) => species === name));
   Object.assign($("more"), { hidden: !rest.length, open: false });
   $("more-count").textContent = `${rest.length} more on the shortlist`;
   $("shortlist").replaceChildren(...rest.map((name) => make("li", {}, named(name, model.common_names[name]))));
