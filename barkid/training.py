@@ -235,14 +235,17 @@ def chosen_recipe(
     return recipe
 
 
-def default_to_score(
-    photos: Sequence[Photo], overrides: Sequence[str], options: RunOptions
-) -> tuple[Recipe, tuple[Photo, ...]]:
-    """The recipe that `train` would choose, and the photos with the organs that it would find."""
-    with RunContext.open(default_registry(), options) as context:
-        name = default_recipe(photos, context)
-        (recipe,) = load_recipes(name, overrides)
-        return recipe, tuple(sorted_by_organ(recipe, photos, context, keep_all=True))
+def to_score(
+    recipes: Sequence[Recipe], photos: Sequence[Photo], overrides: Sequence[str], options: RunOptions
+) -> tuple[Sequence[Recipe], tuple[Photo, ...]]:
+    """The recipes, or else the one that `train` would choose, and the photos with the organs that it would find."""
+    by_organ = any(ANY_ORGAN not in recipe.chains for recipe in recipes)
+    if not recipes or (by_organ and not all(photo.organ for photo in photos)):
+        with RunContext.open(recipes[0].registry if recipes else default_registry(), options) as context:
+            recipes = recipes or load_recipes(default_recipe(photos, context), overrides)
+            for recipe in recipes:
+                photos = sorted_by_organ(recipe, photos, context, keep_all=True)
+    return recipes, tuple(photos)
 
 
 def training_photos(photos: Sequence[Photo]) -> list[Photo]:

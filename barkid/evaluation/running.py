@@ -15,10 +15,11 @@ from barkid.files import StrPath
 from barkid.model import Model, load
 from barkid.pipeline.grouped import GroupedPhotos, on_readable
 from barkid.recipes.parsing import RecipeSource, listed, load_recipes
+from barkid.recipes.recipe import Recipe
 from barkid.runtime.cache import Cache, MemoryCache
 from barkid.runtime.context import RunContext
 from barkid.runtime.options import RunOptions
-from barkid.training import default_to_score, refuse_too_many, tell
+from barkid.training import refuse_too_many, tell, to_score
 
 _SCRATCH_GIGABYTES = 20
 
@@ -44,13 +45,12 @@ def evaluate(
     In the folder `scratch`, even descriptions too large for the cache are kept, so that none is computed twice.
     """
     overrides, protocol = listed(overrides), protocol or Protocol()
-    checked = load_recipes(recipes, overrides)
+    checked: Sequence[Recipe] = load_recipes(recipes, overrides)
     loaded = [(m.recipe.name, m) if isinstance(m, Model) else (str(m), load(m)) for m in listed(models)]
     dataset = read_data(data)
     photos, notes = photos_in_play(dataset.photos, protocol)
-    if not checked and not loaded:
-        recipe, photos = default_to_score(photos, overrides, options)
-        checked = [recipe]
+    if checked or not loaded:
+        checked, photos = to_score(checked, photos, overrides, options)
     wanted = Wanted(calibration=calibrate, costs=costs, curve=curve, known_only=protocol.across_collections)
     entrants = [Entrant.of(recipe.name, recipe, photos, None, wanted) for recipe in checked]
     for entrant in () if skip_unreadable else entrants:

@@ -19,7 +19,7 @@ from barkid.recipes.parsing import RecipeSource, listed, load_recipe, load_recip
 from barkid.recipes.recipe import Recipe
 from barkid.recipes.tables import inline_toml
 from barkid.runtime.options import RunOptions
-from barkid.training import default_to_score
+from barkid.training import to_score
 
 MAX_CANDIDATES = 500
 
@@ -77,10 +77,9 @@ def tune(
     `options` are those of `train`, such as `seed` and `workers`.
     """
     dataset, overrides = read_data(data), listed(overrides)
-    if not (bases := load_recipes(recipes, overrides)):
-        run: Any = {key: options[key] for key in options.keys() & RunOptions.__annotations__}
-        base, photos = default_to_score(dataset.photos, overrides, run)
-        bases, dataset = [base], attrs.evolve(dataset, photos=photos)
+    run: Any = {key: options[key] for key in options.keys() & RunOptions.__annotations__}
+    bases, photos = to_score(load_recipes(recipes, overrides), dataset.photos, overrides, run)
+    dataset = attrs.evolve(dataset, photos=photos)
     candidates = _candidates(bases, grid or {})
     with tempfile.TemporaryDirectory(prefix="barkid-tune-") as scratch:
         protocol = Protocol(folds=folds, repeats=repeats)

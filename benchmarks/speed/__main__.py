@@ -15,7 +15,7 @@ from pathlib import Path
 from barkid.runtime.pool import ONE_THREAD_EACH
 
 PARTS = ("methods", "commands", "network", "python_call", "components", "recipes", "cluster", "scale")
-ON_REQUEST = ("largest", "survey", "field_work")
+ON_REQUEST = ("largest", "survey", "field_work", "growth")
 
 
 def main():

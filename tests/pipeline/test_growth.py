@@ -152,6 +152,15 @@ def test_training_names_the_species_that_sorting_leaves_no_photo_of(subjects, mo
         trained(toys.coded(OLD[3:]), recipe=recipe)
 
 
+def test_evaluate_sorts_photos_as_training_does_and_keeps_the_useless(subjects, monkeypatch):
+    monkeypatch.setattr("barkid.subjects.shipped_subjects", lambda recipe: subjects)
+    recipe = toys.recipe({"organs": {"bark": "toy-lda", "leaf": "toy-lda"}, "fusion": "product"})
+    photos = toys.coded((*OLD[:2], OLD[4]))
+    (score,) = barkid.evaluate(toys.data(photos), recipe, cache=False).results
+    assert len(score.predictions) == len(photos)
+    assert {each.photo.organ for each in score.predictions if each.photo.species == OLD[0]} == {"bark"}
+
+
 def test_what_a_model_keeps_to_grow_by_does_not_swell_with_its_photos():
     sizes = [
         sum(
