@@ -8,6 +8,7 @@ The cases run side by side, and take five minutes together. It needs the extras 
 import argparse
 import os
 import re
+import signal
 import socket
 import subprocess
 import sys
@@ -101,6 +102,18 @@ def no_worker(photos):
         return ended(started("check", photos, "-q", "--scheduler", cluster.scheduler_address))
 
 
+def frozen_scheduler(photos):
+    call = [sys.executable, "-m", "distributed.cli.dask_scheduler", "--host=127.0.0.1", "--port=0"]
+    with subprocess.Popen([*call, "--no-dashboard"], stderr=subprocess.PIPE, text=True) as scheduler:
+        address = next(line for line in scheduler.stderr if "Scheduler at" in line).split()[-1]
+        run = started("check", photos, "--scheduler", address)
+        next(line for line in run.stdout if "Waiting" in line)
+        scheduler.send_signal(signal.SIGSTOP)
+        outcome = ended(run)
+        scheduler.kill()
+    return outcome
+
+
 def timed(case):
     start = time.monotonic()
     outcome = case()
@@ -120,6 +133,7 @@ def main():
             "one that pauses": partial(upload, model, trickles=False),
             "a port that is no scheduler's": partial(no_scheduler, photos),
             "a cluster with no worker": partial(no_worker, photos),
+            "a scheduler that freezes": partial(frozen_scheduler, photos),
         }
         print("| case | s | processor s | peak MB | it says |\n| --- | --: | --: | --: | --- |")
         outcomes = ThreadPoolExecutor(len(cases)).map(timed, cases.values())
