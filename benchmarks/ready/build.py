@@ -43,7 +43,7 @@ def main():
     for name in arguments.names:
         large = name.endswith("large")
         if name.startswith("subjects"):
-            model = subject_model(name, photos.subjects(arguments.data, large=large))
+            model = subject_model(name, photos.subjects(arguments.data, few=large))
         else:
             model = barkid.train(barkid.DataSet(tuple(photos.trees(arguments.data, few=large))), recipe(name))
         model.save(ready_file(name))

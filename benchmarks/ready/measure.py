@@ -33,10 +33,10 @@ def without(grouped, left_out):
     return grouped.take([row for row, group in enumerate(grouped.groups) if group not in gone])
 
 
-def subject_folds(data, name, context, folds):
+def subject_folds(data, name, context, folds, few):
     """For each fold's sources: a subject model without them, and the photos that it has not seen."""
     recipe = barkid.load_recipe(build.recipe(name)).pinned()
-    grouped = read_and_group(photos.subjects(data, large=name.endswith("large")), context)
+    grouped = read_and_group(photos.subjects(data, few=few), context)
     sources = sorted({photo.collection for photo in photos.field(data)})
     strangers = sorted(
         {photo.tree for photo in grouped.photos if photo.species in ("other", "garden-flower")}
@@ -105,23 +105,25 @@ def main():
     parser.add_argument("name", choices=build.NAMES)
     parser.add_argument("--set", action="append", default=[])
     parser.add_argument("--folds", type=int, help="leave out several sources at a time, which is quicker")
-    data, name, overrides, folds = vars(parser.parse_args()).values()
+    parser.add_argument("--few", action="store_true", help="on the fewer photos of the large models")
+    data, name, overrides, folds, few = vars(parser.parse_args()).values()
     large, of_trees = name.endswith("large"), name.startswith("europe")
+    few = few or large
     of_subjects, of_species = (defaultdict(lambda: defaultdict(list)) for _ in range(2))
     with RunContext.open(barkid.Registry.installed(), {"scheduler": "threads"}) as context:
         context = attrs.evolve(context, described=MemoryCache())
         if of_trees:
             recipe = barkid.load_recipe(build.recipe(name), overrides)
-            recipe, taken = prepare(recipe, sorted_by_organ(recipe, photos.trees(data, few=large), context))
+            recipe, taken = prepare(recipe, sorted_by_organ(recipe, photos.trees(data, few=few), context))
             grouped, field = read_and_group(taken, context), photos.field(data)
-            if large:  # whose network is slow: only the species that it knows
+            if few:  # only the species that it knows
                 field = [
                     photo
                     for photo in field
                     if photo.species in {each.species for each in taken} and photo.organ != "entire"
                 ]
             name = "subjects-large" if large else "subjects-base"
-        for left, subjects, unseen in subject_folds(data, name, context, folds):
+        for left, subjects, unseen in subject_folds(data, name, context, folds, few):
             judge_subjects(subjects, unseen, context, of_subjects)
             if of_trees:
                 rest = without(grouped, lambda photo, left=left: photo.collection in left)

@@ -79,28 +79,28 @@ def featureless(count):
         yield barkid.Photo(np.clip(pixels, 0, 255).astype(np.uint8), f"featureless {number}")
 
 
-def subjects(data, *, large):
+def subjects(data, *, few):
     """Labelled with their subjects. Each one's `tree` is what must be left out together: as a rule, its source."""
-    learned = trees(data, few=large)
+    learned = trees(data, few=few)
     older = [photo for photo in learned if photo.collection in ("bark-101", "imageclef-2011")]
     others = [photo for photo in field(data) if photo.organ]
-    if large:
+    if few:
         known = {photo.source for photo in learned}
         others = [
             photo
             for at, photo in enumerate(others)
             if photo.source in known or (photo.organ in ("bark", "entire") and at % 3 == 0)
         ]
-    barkvn = [barkid.Photo(path, path.name) for path in sorted(data.glob("barkvn/*/*"))[:: 8 if large else 3]]
+    barkvn = [barkid.Photo(path, path.name) for path in sorted(data.glob("barkvn/*/*"))[:: 8 if few else 3]]
     labelled = [
         *((photo, photo.organ, photo.collection) for photo in others),
-        *((photo, photo.organ, f"{photo.collection} {photo.type}") for photo in older[:: 2 if large else 5]),
+        *((photo, photo.organ, f"{photo.collection} {photo.type}") for photo in older[:: 2 if few else 5]),
         *((photo, "bark", "barkvn") for photo in barkvn),
-        *((photo, "garden-flower", photo.species) for photo in garden_flowers(data, 6 if large else 3)),
+        *((photo, "garden-flower", photo.species) for photo in garden_flowers(data, 6 if few else 3)),
         *((photo, "other", f"everyday {at % 11}") for at, photo in enumerate(not_plants(data))),
         *(
             (photo, "other", f"featureless {at % 11}")
-            for at, photo in enumerate(featureless(40 if large else 200))
+            for at, photo in enumerate(featureless(40 if few else 200))
         ),
     ]
     return [barkid.Photo(photo.source, photo.name, subject, group) for photo, subject, group in labelled]
